@@ -1,0 +1,277 @@
+/* Kernweld: the public C interface. These comments are its reference.
+ *
+ *     kw_context_create("auto", NULL, &context, message, sizeof message);
+ *     kw_array_create(context, KW_F32, 2, shape, &points);
+ *     kw_array_write(points, KW_F64, host, count);
+ *     kw_index_create(context, points, NULL, &index);
+ *     kw_index_search(index, queries, 10, NULL, distances, indices);
+ *     kw_array_read(indices, KW_I64, found, count);
+ *
+ * Errors.   A call that can fail returns a status, and kw_context_message gives the cause. A call
+ *           that refuses its arguments has written nothing, and sets a handle it would return to
+ *           NULL.
+ * Queue.    A call marked "queued" checks its arguments and returns; its work runs later, in order.
+ *           If that work fails, its outputs carry the failure: reading them reports it, and so does
+ *           work that takes them as input, until they are overwritten.
+ * Handles.  Every `destroy` accepts NULL. Handles may be destroyed in any order, even while queued
+ *           work uses them. Several threads may share a context and its handles.
+ * Options.  Pass NULL for the defaults, or a struct filled by its `_init` function. Later releases
+ *           only append fields.
+ * Text.     UTF-8, copied into the caller's buffer, cut to fit and always terminated. A buffer may
+ *           be NULL. */
+#ifndef KERNWELD_H
+#define KERNWELD_H
+
+#include <stdint.h>
+
+#define KW_VERSION_MAJOR 0
+#define KW_VERSION_MINOR 1
+#define KW_VERSION_PATCH 0
+
+#if defined(_WIN32)
+#define KW_CALL __cdecl
+#if defined(KW_BUILDING)
+#define KW_API __declspec(dllexport)
+#else
+#define KW_API
+#endif
+#else
+#define KW_CALL
+#define KW_API __attribute__((visibility("default")))
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct kw_context kw_context;
+typedef struct kw_array kw_array;
+typedef struct kw_future kw_future;
+typedef struct kw_index kw_index;
+
+typedef int32_t kw_status;
+enum {
+    KW_OK = 0,
+    KW_INVALID = 1,       /* an argument breaks a rule */
+    KW_UNSUPPORTED = 2,   /* valid, but this device or build cannot do it */
+    KW_UNAVAILABLE = 3,   /* no such device, or no driver for it */
+    KW_NO_MEMORY = 4,     /* the system, the device or the context's memory limit refused */
+    KW_LIMIT = 5,         /* past a documented limit, or one that the caller set */
+    KW_CANCELLED = 6,     /* stopped by kw_context_cancel, or left unfinished by a fork */
+    KW_DEVICE_FAILED = 7, /* the driver reported a fault */
+    KW_IO = 8,            /* a file cannot be read or written (libkernweld_io) */
+    KW_PENDING = 9        /* no failure: kw_future_wait ran out of time */
+};
+
+/* A buffer of this size holds any message whole. */
+enum { KW_MESSAGE_SIZE = 512 };
+
+/* The loaded library's version, as major * 10000 + minor * 100 + patch. */
+KW_API int32_t KW_CALL kw_version(void);
+
+/* ---- Devices and contexts ------------------------------------------------------------------- */
+
+/* Describes entry `position` of the device list, counted from 0. Returns KW_OK for a device that
+ * works; KW_UNAVAILABLE for a kind of device that is missing, with the reason as `description`; and
+ * KW_LIMIT past the end of the list. */
+KW_API kw_status KW_CALL kw_device_describe(int32_t position, char *name, int64_t name_size,
+                                            char *description, int64_t description_size);
+
+typedef struct kw_context_options {
+    int64_t size;
+    int64_t memory_limit; /* bytes of arrays, indexes and working memory; default INT64_MAX */
+    int32_t threads;      /* 1 to 1024; default 0: what affinity and the CPU quota allow */
+    /* Nonzero: launch on `stream`, a CUstream of the device's primary context. Queued calls then
+     * return only when their work is on that stream. */
+    int32_t adopt_stream;
+    uint64_t stream;
+} kw_context_options;
+
+KW_API void KW_CALL kw_context_options_init(kw_context_options *options, int64_t size);
+
+/* Opens a device: "cpu", "cuda", "cuda:N", or "auto" (also NULL), which takes the variable
+ * KERNWELD_DEVICE if it is set, else a working GPU, else the CPU. "cpu" uses the best instruction
+ * set present; "cpu:portable", "cpu:avx2" and "cpu:avx512" name one. A failure's cause goes to
+ * `message`. */
+KW_API kw_status KW_CALL kw_context_create(const char *device, const kw_context_options *options,
+                                           kw_context **context, char *message,
+                                           int64_t message_size);
+
+/* The context lives on until its last handle is destroyed; that call waits for queued work. */
+KW_API void KW_CALL kw_context_destroy(kw_context *context);
+
+/* The cause of the latest failure that the context, or a handle of it, returned to this thread. */
+KW_API void KW_CALL kw_context_message(kw_context *context, char *message, int64_t message_size);
+
+/* The device's full name, such as "cuda:0" or "cpu:avx2", and its description. */
+KW_API void KW_CALL kw_context_device(kw_context *context, char *name, int64_t name_size,
+                                      char *description, int64_t description_size);
+
+/* The CUstream that the context launches on, for ordering other work ahead of it; 0 on a CPU. */
+KW_API uint64_t KW_CALL kw_context_stream(kw_context *context);
+
+/* Waits for the work queued so far, and returns its first failure not yet reported. */
+KW_API kw_status KW_CALL kw_context_wait(kw_context *context);
+
+/* Stops the work queued so far, which fails with KW_CANCELLED unless it finishes first. Later work
+ * runs as usual. Returns at once, and is safe in a signal handler. */
+KW_API void KW_CALL kw_context_cancel(kw_context *context);
+
+/* How far the running (or latest) operation has come, from 0 to 1. */
+KW_API double KW_CALL kw_context_progress(kw_context *context);
+
+/* Bytes that count toward the memory limit: now, and at most since the previous call. Either
+ * pointer may be NULL. */
+KW_API void KW_CALL kw_context_memory(kw_context *context, int64_t *used, int64_t *peak);
+
+/* Waits, then says how the latest operation ran. The wording is for people and may change. Returns
+ * the buffer size that holds the whole text. */
+KW_API int64_t KW_CALL kw_context_explain(kw_context *context, char *text, int64_t text_size);
+
+/* ---- Futures -------------------------------------------------------------------------------- */
+
+/* Marks the work queued so far. */
+KW_API kw_status KW_CALL kw_future_create(kw_context *context, kw_future **future);
+
+/* Waits up to `milliseconds` (0 polls; negative waits for ever). Returns KW_PENDING, or else what
+ * kw_context_wait would have returned at the mark, the same every time. */
+KW_API kw_status KW_CALL kw_future_wait(kw_future *future, int64_t milliseconds);
+
+/* Does not cancel the work. */
+KW_API void KW_CALL kw_future_destroy(kw_future *future);
+
+/* ---- Arrays --------------------------------------------------------------------------------- */
+
+typedef int32_t kw_type;
+enum { KW_F64 = 0, KW_F32 = 1, KW_F16 = 2, KW_U8 = 3, KW_I8 = 4, KW_I32 = 5, KW_I64 = 6 };
+
+enum { KW_MAX_RANK = 8 };
+
+/* A zero-filled, row-major array in the device's memory. */
+KW_API kw_status KW_CALL kw_array_create(kw_context *context, kw_type type, int32_t rank,
+                                         const int64_t *shape, kw_array **array);
+
+enum {
+    KW_WRAP_READ_ONLY = 1, /* the array is never written, and is refused as an output */
+    KW_WRAP_DEVICE = 2     /* `data` is an address on the context's device, not on the host */
+};
+
+/* An array over the caller's memory, which must be aligned to its elements, and must stay put and
+ * unchanged while queued work uses it. Each call sees its current contents. `strides` count
+ * elements and may be negative or zero; NULL means row-major. */
+KW_API kw_status KW_CALL kw_array_wrap(kw_context *context, kw_type type, int32_t rank,
+                                       const int64_t *shape, const int64_t *strides, void *data,
+                                       int32_t flags, kw_array **array);
+
+KW_API void KW_CALL kw_array_destroy(kw_array *array);
+
+/* Copy all `count` elements, in row-major order, from or to host memory that holds `type`. Both
+ * wait for earlier work. Values round to nearest, ties to even; integers saturate, and take NaN as
+ * 0. */
+KW_API kw_status KW_CALL kw_array_write(kw_array *array, kw_type type, const void *host,
+                                        int64_t count);
+KW_API kw_status KW_CALL kw_array_read(kw_array *array, kw_type type, void *host, int64_t count);
+
+KW_API kw_type KW_CALL kw_array_type(const kw_array *array);
+KW_API int32_t KW_CALL kw_array_rank(const kw_array *array);
+
+/* The extent of one axis, or -1 if there is no such axis. */
+KW_API int64_t KW_CALL kw_array_shape(const kw_array *array, int32_t axis);
+
+/* The address of the first element, on the device unless the array wraps host memory. Wait for
+ * queued work before using it. */
+KW_API void *KW_CALL kw_array_data(const kw_array *array);
+
+/* ---- Exact nearest neighbours ---------------------------------------------------------------
+ *
+ * Points are the rows of a matrix of f64, f32, f16, u8 or i8; the base and the queries may differ
+ * in type. Distances are those of the f64 reference in docs/search.md, bit for bit, on every device
+ * and thread count. Ties go to the lower index, and a NaN distance is never a neighbour. */
+
+typedef int32_t kw_metric;
+enum {
+    KW_EUCLIDEAN = 0,
+    KW_SQEUCLIDEAN = 1,
+    KW_MANHATTAN = 2,
+    KW_CHEBYSHEV = 3,
+    KW_COSINE = 4, /* 1 - cos, in [0, 2]; a zero vector is at distance 1 from everything */
+    KW_DOT = 5     /* the product itself: larger is better */
+};
+
+/* Every method gives the same answer. */
+typedef int32_t kw_method;
+enum {
+    KW_METHOD_AUTO = 0,     /* rule most pairs out in low precision, where that pays */
+    KW_METHOD_PLAIN = 1,    /* every pair in f64, in tiles */
+    KW_METHOD_REFERENCE = 2 /* the definition, a pair at a time: slow, and on the CPU only */
+};
+
+typedef struct kw_index_options {
+    int64_t size;
+    kw_metric metric; /* default KW_EUCLIDEAN */
+    kw_method method; /* default KW_METHOD_AUTO */
+    /* Nonzero: use the base's memory rather than a copy. It must then stay unchanged for as long as
+     * the index or work on it lasts. */
+    int64_t borrow;
+} kw_index_options;
+
+KW_API void KW_CALL kw_index_options_init(kw_index_options *options, int64_t size);
+
+typedef struct kw_search_options {
+    int64_t size;
+    /* k nearest only: leave out neighbours worse than this, in the metric's units. The bound is
+     * inclusive; for KW_DOT it is the least product. Default NaN: no bound. */
+    double max_distance;
+    const kw_array *mask; /* u8, one for each base point; those at 0 are left out. Default NULL */
+    int64_t limit;        /* radius only: the most results in all; default INT64_MAX */
+    int64_t pairs_once;   /* radius self-search only; nonzero: list j under i only if j > i */
+} kw_search_options;
+
+KW_API void KW_CALL kw_search_options_init(kw_search_options *options, int64_t size);
+
+/* Queued. Prepares `base`, (n, d), for many searches; n may be 0. */
+KW_API kw_status KW_CALL kw_index_create(kw_context *context, const kw_array *base,
+                                         const kw_index_options *options, kw_index **index);
+
+/* Queued. Appends a copy of `points`, which must have the base's type and columns, and numbers them
+ * on from kw_index_count. If the queued work fails, so does every later use of the index. */
+KW_API kw_status KW_CALL kw_index_add(kw_index *index, const kw_array *points);
+
+/* The number of points, queued additions included. */
+KW_API int64_t KW_CALL kw_index_count(const kw_index *index);
+
+KW_API void KW_CALL kw_index_destroy(kw_index *index);
+
+/* Queued. Finds the k >= 1 nearest points to each row of `queries`, (m, d). NULL searches the base
+ * against itself, leaving out each point's own index. `distances` (f64) and `indices` (i64) are
+ * (m, k), best first, and overlap nothing else. A missing neighbour is index -1 at the worst
+ * infinity. */
+KW_API kw_status KW_CALL kw_index_search(kw_index *index, const kw_array *queries, int64_t k,
+                                         const kw_search_options *options, kw_array *distances,
+                                         kw_array *indices);
+
+/* Waits. Finds every point within `radius` of each query, inclusive (for KW_DOT, with a product of
+ * at least `radius`), and creates three vectors for the caller to destroy: query i owns entries
+ * offsets[i] to offsets[i + 1] - 1 of `distances` (f64) and `indices` (i64), best first. More
+ * results than the options' limit is KW_LIMIT, with the count in the message. */
+KW_API kw_status KW_CALL kw_index_radius(kw_index *index, const kw_array *queries, double radius,
+                                         const kw_search_options *options, kw_array **offsets,
+                                         kw_array **distances, kw_array **indices);
+
+/* kw_index_search and kw_index_radius without an index, for a base that is searched once. They work
+ * through it in blocks, within the inputs' size plus 256 MiB. */
+KW_API kw_status KW_CALL kw_knn(kw_context *context, const kw_array *base, const kw_array *queries,
+                                int64_t k, const kw_index_options *index_options,
+                                const kw_search_options *search_options, kw_array *distances,
+                                kw_array *indices);
+KW_API kw_status KW_CALL kw_radius(kw_context *context, const kw_array *base,
+                                   const kw_array *queries, double radius,
+                                   const kw_index_options *index_options,
+                                   const kw_search_options *search_options, kw_array **offsets,
+                                   kw_array **distances, kw_array **indices);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

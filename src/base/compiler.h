@@ -1,0 +1,26 @@
+/* The few things that compilers spell differently. Valid in C and in CUDA. */
+#ifndef KW_BASE_COMPILER_H
+#define KW_BASE_COMPILER_H
+
+/* Marks a definition that the host and the CUDA kernels share. */
+#if defined(__CUDACC__)
+#define KW_SHARED static inline __host__ __device__
+#else
+#define KW_SHARED static inline
+#endif
+
+#if defined(_MSC_VER)
+#define KW_INLINE static __forceinline
+#define KW_UNROLL
+#define KW_PRINTF(text, first)
+#define KW_PREFETCH(address) ((void)(address))
+#else
+/* For a kernel template: its constant arguments must fold at each call. */
+#define KW_INLINE static inline __attribute__((always_inline))
+/* For a loop over registers. */
+#define KW_UNROLL _Pragma("GCC unroll 16")
+#define KW_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#define KW_PREFETCH(address) __builtin_prefetch(address)
+#endif
+
+#endif

@@ -1,0 +1,17 @@
+/* Shared libraries opened at run time. */
+#ifndef KW_BASE_LIBRARY_H
+#define KW_BASE_LIBRARY_H
+
+typedef struct kw_library kw_library;
+typedef void (*kw_symbol)(void);
+
+/* NULL if it cannot be loaded. Its code stays mapped after closing, as GPU drivers require. */
+kw_library *kw_library_open(const char *name);
+
+/* NULL if there is no such function. */
+kw_symbol kw_library_find(kw_library *library, const char *name);
+
+/* Accepts NULL. */
+void kw_library_close(kw_library *library);
+
+#endif
