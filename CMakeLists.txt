@@ -38,3 +38,7 @@ if(KW_SANITIZE)
 endif()
 
 add_subdirectory(src)
+if(KW_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

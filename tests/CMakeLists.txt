@@ -1,0 +1,13 @@
+find_library(CMOCKA cmocka REQUIRED)
+
+# kw_add_test(io/npy kernweld_io) builds io/test_npy.c, links the libraries and registers "io/npy".
+function(kw_add_test name)
+  get_filename_component(folder ${name} DIRECTORY)
+  get_filename_component(subject ${name} NAME)
+  string(REPLACE "/" "_" target "test_${name}")
+  add_executable(${target} ${PROJECT_SOURCE_DIR}/tests/${folder}/test_${subject}.c)
+  set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PRIVATE ${ARGN} ${CMOCKA} m)
+  add_test(NAME ${name} COMMAND ${target})
+endfunction()
