@@ -1,0 +1,52 @@
+# Each target does its own set-up, and says what it installs. CMake does the building.
+#
+#   make         build/bin/kernweld and build/lib/
+#   make demo    classify Fashion-MNIST on the best device present
+#   make test    the C and Python tests
+#   make lint    formatters, linters and type checks; FILES='a.c b.py' narrows it
+#   make bench   time against the rivals; ROWS='knn-*' picks rows, DEVICE=cuda the device
+
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+CMAKE_FLAGS ?=
+DEVICE ?= cpu
+export JOBS
+MAKEFLAGS += --no-print-directory
+
+build = cmake -S . -B build $(1) $(CMAKE_FLAGS) && cmake --build build -j $(JOBS)
+
+.PHONY: all demo test lint bench clean
+.NOTPARALLEL:
+
+all:
+	@scripts/need.sh build
+	@$(call build)
+
+demo: all
+	@data=$$(scripts/fashion.sh) && set -x && build/bin/kernweld knn \
+	    "$$data/train-images-idx3-ubyte.gz" "$$data/t10k-images-idx3-ubyte.gz" -k 5 \
+	    --labels "$$data/train-labels-idx1-ubyte.gz" --truth "$$data/t10k-labels-idx1-ubyte.gz" \
+	    -o build/demo.csv
+
+test: build/venv/test.installed
+	@scripts/need.sh build test
+	@$(call build,-DKW_TESTS=ON)
+	@scripts/test.sh build
+
+lint: build/venv/lint.installed
+	@scripts/need.sh build test lint
+	@$(call build,-DKW_TESTS=ON -DKW_WERROR=ON)
+	@scripts/lint.sh $(FILES)
+
+bench: all build/venv/bench.installed $(if $(filter cuda%,$(DEVICE)),build/venv/bench-gpu.installed)
+	@data=$$(scripts/fashion.sh) && set -f && \
+	    KERNWELD_FASHION="$$data" build/venv/bin/python -m bench --device $(DEVICE) $(ROWS)
+
+clean:
+	rm -rf build
+
+build/venv/%.installed: scripts/requirements/%.txt scripts/requirements/base.txt
+	@scripts/need.sh python
+	@test -x build/venv/bin/pip || python3 -m venv build/venv
+	@echo "Installing into build/venv:" $$(sed '/^[-#]/d; s/ *;.*//; s/==.*//' $^ | sort -u)
+	@build/venv/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# lint.sh [FILE...]: checks those files, or all of them. `make lint` prepares build/ for it.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+tools=build/venv/bin
+paths=("$@")
+status=0
+
+# The files to check whose names end in one of the given extensions.
+files() {
+    git ls-files --cached --others --exclude-standard -- "${paths[@]}" | grep -E "\.($1)$" |
+        while read -r file; do [[ ! -f $file ]] || echo "$file"; done
+}
+
+# Of the files on standard input, those that this build compiles.
+compiled() {
+    while read -r file; do
+        ! grep -qF "/$file\"" build/compile_commands.json || echo "$file"
+    done
+}
+
+# Verdicts vary between LLVM's releases, and the tree is kept to those of 14.
+llvm() { command -v "$1-14" || echo "$1"; }
+
+echo "clang-format"
+files 'c|h|cu|cuh|cpp' | xargs -r "$(llvm clang-format)" --dry-run --Werror || status=1
+
+echo "ruff"
+files py | xargs -r $tools/ruff check --quiet || status=1
+files py | xargs -r $tools/ruff format --quiet --diff || status=1
+
+if [[ -n $(files py) ]]; then
+    echo "mypy"
+    $tools/mypy --no-error-summary || status=1
+fi
+
+echo "clang-tidy"
+files 'c|cpp' | compiled |
+    xargs -r -n 1 -P "${JOBS:-2}" "$(llvm clang-tidy)" -p build --quiet \
+        --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \
+        --extra-arg=-UNDEBUG 2>&1 | sed '/^[0-9]* warnings\{0,1\} generated\.$/d' || status=1
+
+exit $status

@@ -1,0 +1,53 @@
+#!/usr/bin/env bash
+# need.sh GROUP...: installs, through apt, whatever those groups need and this system lacks.
+set -euo pipefail
+
+has_program() { command -v "$1"; }
+has_header() { echo "#include <$1>" | "${CC:-cc}" -E -x c -; }
+
+missing=()
+
+# want PACKAGE PROBE...: the Debian package is missing unless the probe succeeds.
+want() { "${@:2}" >/dev/null 2>&1 || missing+=("$1"); }
+
+for group in "$@"; do
+    case $group in
+    build)
+        want gcc has_program "${CC:-cc}"
+        want libc6-dev has_header stdio.h
+        want cmake has_program cmake
+        want zlib1g-dev has_header zlib.h
+        ;;
+    test) want libcmocka-dev has_header cmocka.h ;;
+    python) want python3-venv python3 -c 'import ensurepip, venv' ;;
+    lint)
+        want clang-format has_program clang-format
+        want clang-tidy has_program clang-tidy
+        ;;
+    fashion) want dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist ;;
+    download) want curl has_program curl ;;
+    *)
+        echo "need.sh: there is no group '$group'" >&2
+        exit 2
+        ;;
+    esac
+done
+[[ ${#missing[@]} -gt 0 ]] || exit 0
+
+refuse() {
+    echo "Missing, by their Debian names: ${missing[*]}. $1" >&2
+    exit 1
+}
+
+has_program apt-get >/dev/null ||
+    refuse "This system has no apt: install their equivalents, then run make again."
+apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+if [[ $EUID -ne 0 ]]; then
+    has_program sudo >/dev/null || refuse "There is no sudo: install them as root."
+    apt=(sudo "${apt[@]}")
+fi
+
+echo "Installing with apt: ${missing[*]}" >&2
+# One unreachable source fails the update, though the others may hold all that is needed.
+"${apt[@]}" update >&2 || true
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
