@@ -3,13 +3,14 @@
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 tools=build/venv/bin
-paths=("$@")
+listed=$(git ls-files --cached --others --exclude-standard --error-unmatch -- "${@:-.}") || exit
 status=0
 
 # The files to check whose names end in one of the given extensions.
 files() {
-    git ls-files --cached --others --exclude-standard -- "${paths[@]}" | grep -E "\.($1)$" |
-        while read -r file; do [[ ! -f $file ]] || echo "$file"; done
+    while read -r file; do
+        if [[ -f $file && $file =~ \.($1)$ ]]; then echo "$file"; fi
+    done <<<"$listed"
 }
 
 # Of the files on standard input, those that this build compiles.
