@@ -147,7 +147,7 @@ enum { KW_F64 = 0, KW_F32 = 1, KW_F16 = 2, KW_U8 = 3, KW_I8 = 4, KW_I32 = 5, KW_
 
 enum { KW_MAX_RANK = 8 };
 
-/* A zero-filled, row-major array in the device's memory. */
+/* A row-major array in the device's memory. Filling it with zeros is queued. */
 KW_API kw_status KW_CALL kw_array_create(kw_context *context, kw_type type, int32_t rank,
                                          const int64_t *shape, kw_array **array);
 
@@ -229,15 +229,15 @@ typedef struct kw_search_options {
 
 KW_API void KW_CALL kw_search_options_init(kw_search_options *options, int64_t size);
 
-/* Queued. Prepares `base`, (n, d), for many searches; n may be 0. */
+/* Queued. Prepares `base`, (n, d), for many searches; n may be 0, and d is at least 1. If the work
+ * fails, every use of the index reports that. */
 KW_API kw_status KW_CALL kw_index_create(kw_context *context, const kw_array *base,
                                          const kw_index_options *options, kw_index **index);
 
-/* Queued. Appends a copy of `points`, which must have the base's type and columns, and numbers them
- * on from kw_index_count. If the queued work fails, so does every later use of the index. */
+/* Waits. Appends a copy of `points`, which must have the base's type and columns, and numbers them
+ * on from kw_index_count. A failure leaves the index as it was. */
 KW_API kw_status KW_CALL kw_index_add(kw_index *index, const kw_array *points);
 
-/* The number of points, queued additions included. */
 KW_API int64_t KW_CALL kw_index_count(const kw_index *index);
 
 KW_API void KW_CALL kw_index_destroy(kw_index *index);

@@ -2,6 +2,8 @@
 #ifndef KW_BASE_ERROR_H
 #define KW_BASE_ERROR_H
 
+#include <stddef.h>
+
 #include "base/compiler.h"
 #include "kernweld.h"
 

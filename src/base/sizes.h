@@ -8,6 +8,7 @@
 
 #define KW_MIB ((int64_t)1 << 20)
 #define KW_COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define KW_SIZE_OF(type) ((int64_t)sizeof(type))
 
 KW_SHARED int64_t kw_min(int64_t a, int64_t b) {
     return a < b ? a : b;

@@ -26,13 +26,13 @@ typedef struct kw_host {
 typedef struct kw_device_table {
     void (*close)(kw_device *device);
 
+    /* The next seven are NULL where the device computes in host memory. */
+
     /* Uninitialised device memory, counted against the memory limit; `bytes` is positive. Memory
      * may be released while work in flight uses it. */
     kw_status (*allocate)(kw_device *device, int64_t bytes, void **data, kw_error *error);
     void (*release)(kw_device *device, void *data, int64_t bytes);
     kw_status (*zero)(kw_device *device, void *data, int64_t bytes, kw_error *error);
-
-    /* The next four are NULL where the device computes in host memory. */
     kw_status (*upload)(kw_device *device, void *to, const void *from, int64_t bytes,
                         kw_error *error);
     kw_status (*download)(kw_device *device, void *to, const void *from, int64_t bytes,
@@ -72,5 +72,9 @@ typedef struct kw_device_kind {
 
 /* In the order that "auto" tries them, ending with NULL. */
 extern const kw_device_kind *const kw_device_kinds[];
+
+/* Opens a device by any name that kw_context_create takes. */
+kw_status kw_device_open(const char *name, const kw_context_options *options, const kw_host *host,
+                         kw_device **device, kw_error *error);
 
 #endif

@@ -1,0 +1,56 @@
+/* A context, as the public calls see it. Each follows one pattern:
+ *
+ *     if (!handle) return KW_INVALID;
+ *     kw_error error;
+ *     kw_status status = kw_context_enter(context, &error);
+ *     if (!status) status = check_and_queue(..., &error);
+ *     return kw_context_report(context, status, &error); */
+#ifndef KW_RUNTIME_CONTEXT_H
+#define KW_RUNTIME_CONTEXT_H
+
+#include "runtime/queue.h"
+
+enum { KW_REMEMBERED_THREADS = 64 };
+
+typedef struct kw_message {
+    uint64_t thread;
+    int64_t age; /* the count of failures reported when it was written */
+    char text[KW_MESSAGE_SIZE];
+} kw_message;
+
+struct kw_context {
+    _Atomic int64_t handles; /* the caller's: this one, arrays, futures, indexes */
+    _Atomic int64_t process; /* whose threads and locks these are; 0 while a child renews them */
+    bool inherited_gpu;      /* the device belongs to a parent process, and is never called */
+    kw_memory memory;
+    kw_progress progress;
+    kw_pool *pool;
+    kw_device *device;
+    kw_queue queue;
+
+    kw_mutex messages_mutex;
+    int64_t failures;
+    kw_message messages[KW_REMEMBERED_THREADS];
+    char explanation[KW_MESSAGE_SIZE]; /* only tasks touch it */
+};
+
+/* Renews the context after a fork. Fails if its device did not survive one. */
+kw_status kw_context_enter(kw_context *context, kw_error *error);
+
+/* Keeps a failure's message for kw_context_message, and returns `status`. */
+kw_status kw_context_report(kw_context *context, kw_status status, const kw_error *error);
+
+/* Each handle holds its context: it retains it when made, and ends with kw_context_destroy. Tasks
+ * do not, so the queue's thread never has to join itself. */
+static inline kw_context *kw_context_retain(kw_context *context) {
+    context->handles++;
+    return context;
+}
+
+/* Ends a handle that holds a resource. */
+void kw_context_drop(kw_context *context, kw_resource *resource);
+
+/* Lets a task say how it ran; see kw_context_explain. */
+void kw_context_set_explanation(kw_context *context, const char *format, ...) KW_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,81 @@
+#include "runtime/transfer.h"
+
+static bool is_apart_from_host(const kw_device *device, kw_place place) {
+    return place == KW_ON_DEVICE && kw_device_has_own_memory(device);
+}
+
+/* Even an empty buffer has an address. */
+static int64_t allocated_bytes(const kw_view *view) {
+    return kw_max(1, kw_view_bytes(view));
+}
+
+kw_status kw_buffer_create(kw_device *device, kw_place place, const kw_view *like,
+                           kw_buffer *buffer, kw_error *error) {
+    const bool on_device = is_apart_from_host(device, place);
+    const int64_t bytes = allocated_bytes(like);
+    void *data = NULL;
+    kw_status status = KW_OK;
+    if (on_device)
+        status = device->table->allocate(device, bytes, &data, error);
+    else if (!(data = kw_allocate(device->host.memory, bytes, error)))
+        status = KW_NO_MEMORY;
+    *buffer = (kw_buffer){kw_view_dense(data, like->type, like->rank, like->shape), !status};
+    buffer->view.on_device = on_device;
+    return status;
+}
+
+void kw_buffer_destroy(kw_device *device, kw_buffer *buffer) {
+    if (buffer->owned && buffer->view.on_device)
+        device->table->release(device, buffer->view.data, allocated_bytes(&buffer->view));
+    else if (buffer->owned)
+        kw_free(buffer->view.data);
+    *buffer = (kw_buffer){0};
+}
+
+kw_status kw_transfer(kw_device *device, const kw_view *to, const kw_view *from, kw_error *error) {
+    const kw_device_table *table = device->table;
+    const int64_t bytes = kw_view_bytes(to);
+    if (bytes == 0 || (!to->on_device && !from->on_device)) {
+        kw_view_copy(to, from);
+        return KW_OK;
+    }
+    if (to->type == from->type) {
+        if (to->on_device && from->on_device) return table->copy(device, to, from, error);
+        if (kw_view_is_dense(to) && kw_view_is_dense(from))
+            return (to->on_device ? table->upload : table->download)(device, to->data, from->data,
+                                                                     bytes, error);
+    }
+    /* Only dense bytes cross the bus: the device gathers its side, and the host does the rest. */
+    const kw_view *far = from->on_device ? from : to;
+    const kw_place place = kw_view_is_dense(far) ? KW_ON_HOST : KW_ON_DEVICE;
+    kw_buffer hop;
+    kw_status status = kw_buffer_create(device, place, far, &hop, error);
+    if (!status) status = kw_transfer(device, &hop.view, from, error);
+    if (!status) status = kw_transfer(device, to, &hop.view, error);
+    kw_buffer_destroy(device, &hop);
+    return status;
+}
+
+kw_status kw_stage_input(kw_device *device, const kw_view *input, kw_layout layout,
+                         kw_buffer *staged, kw_error *error) {
+    const bool laid_out =
+        kw_view_is_dense(input) ||
+        (layout == KW_ADJACENT_COLUMNS && (input->shape[1] == 1 || input->strides[1] == 1));
+    *staged = (kw_buffer){.view = *input};
+    if (laid_out && input->on_device == kw_device_has_own_memory(device)) return KW_OK;
+    const kw_status status = kw_buffer_create(device, KW_ON_DEVICE, input, staged, error);
+    return status ? status : kw_transfer(device, &staged->view, input, error);
+}
+
+kw_status kw_stage_output(kw_device *device, kw_place place, const kw_view *output,
+                          kw_buffer *staged, kw_error *error) {
+    *staged = (kw_buffer){.view = *output};
+    if (kw_view_is_dense(output) && output->on_device == is_apart_from_host(device, place))
+        return KW_OK;
+    return kw_buffer_create(device, place, output, staged, error);
+}
+
+kw_status kw_stage_deliver(kw_device *device, const kw_view *output, const kw_buffer *staged,
+                           kw_error *error) {
+    return staged->owned ? kw_transfer(device, output, &staged->view, error) : KW_OK;
+}
