@@ -14,10 +14,10 @@ enum {
     KW_SCREEN_MAX_COLUMNS = 65536 /* keeps 8-bit sums in an int32, and f32 sums within 1% */
 };
 
-/* Fits a frame to `sample`, (rows <= KW_FRAME_SAMPLE, columns), ignoring outliers and non-finite
- * rows, and overwrites the sample. Fills `centre` and returns the scale: a power of two that brings
+/* Fits a frame to `values`, (rows <= KW_FRAME_SAMPLE, columns), ignoring outliers and non-finite
+ * rows, and overwrites them. Fills `centre` and returns the scale: a power of two that brings
  * the largest |v[c]| of the rows it kept into [0.5, 1), as far as 2^+-900 can. */
-double kw_frame_fit(kw_metric metric, double *sample, int64_t rows, int64_t columns,
+double kw_frame_fit(kw_metric metric, double *values, int64_t rows, int64_t columns,
                     double *centre);
 
 /* Covers the rounding of one f64 fold, with a few operations before and after it. */

@@ -1,0 +1,36 @@
+target_sources(kernweld_objects PRIVATE
+  cpu.c
+  isa.c
+  nest.c
+  product.c
+
+  search/encoder.c
+  search/exact.c
+  search/projection.c
+  search/reference.c
+  search/screen.c
+  search/search.c
+  search/sketch.c
+)
+
+# Compiles the kernels for one instruction set, with the given flags.
+function(kw_add_kernels isa)
+  add_library(kernweld_${isa} STATIC
+    kernels/codes.c
+    kernels/tiles.c
+    kernels/wide.c
+  )
+  string(TOUPPER ${isa} name)
+  target_compile_definitions(kernweld_${isa} PRIVATE KW_ISA_${name})
+  target_compile_options(kernweld_${isa} PRIVATE ${ARGN})
+  target_link_libraries(kernweld_${isa} PRIVATE kernweld_headers)
+  target_link_libraries(kernweld_objects PUBLIC kernweld_${isa})
+endfunction()
+
+kw_add_kernels(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(avx2 -mavx2 -mfma -mf16c)
+  kw_add_kernels(avx2 ${avx2})
+  kw_add_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+  target_compile_definitions(kernweld_objects PRIVATE KW_X86_KERNELS)
+endif()

@@ -1,0 +1,20 @@
+/* The instruction sets that this build has kernels for. */
+#ifndef KW_DEVICES_CPU_ISA_H
+#define KW_DEVICES_CPU_ISA_H
+
+#include "devices/cpu/kernels/codes.h"
+#include "devices/cpu/kernels/tiles.h"
+#include "devices/cpu/kernels/wide.h"
+
+typedef struct kw_isa {
+    const char *name, *description;
+    bool (*is_present)(void);
+    const kw_tiles *tiles;
+    const kw_wide_kernels *wide;
+    const kw_code_kernels *codes;
+} kw_isa;
+
+/* Best first. The last is always present, and a row without a name follows it. */
+extern const kw_isa kw_isas[];
+
+#endif

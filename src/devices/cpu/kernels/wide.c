@@ -1,0 +1,135 @@
+#include "devices/cpu/kernels/wide.h"
+
+#include "devices/cpu/simd/simd.h"
+
+enum { WIDTH = TILE_VECTORS * LANES64 };
+
+/* One element, without reading past it. */
+KW_INLINE double load_one(kw_type type, const char *from) {
+    char padded[VEC_BYTES] = {0};
+    double lanes[LANES64];
+    switch (type) {
+    case KW_F64: return *(const double *)from;
+    case KW_F32: return *(const float *)from;
+    case KW_U8: return *(const uint8_t *)from;
+    case KW_I8: return *(const int8_t *)from;
+    default:
+        memcpy(padded, from, 2);
+        vec_store(lanes, f64_load_as(KW_F16, padded));
+        return lanes[0];
+    }
+}
+
+KW_INLINE void widen_as(kw_type type, double *to, const char *from, int64_t count) {
+    const int64_t size = kw_type_size(type);
+    int64_t c = 0;
+    for (; c + LANES64 <= count; c += LANES64)
+        vec_store(to + c, f64_load_as(type, from + c * size));
+    for (; c < count; c++)
+        to[c] = load_one(type, from + c * size);
+}
+
+static void widen(double *to, const char *from, kw_type type, int64_t count) {
+    switch (type) {
+    case KW_F64: widen_as(KW_F64, to, from, count); break;
+    case KW_F32: widen_as(KW_F32, to, from, count); break;
+    case KW_F16: widen_as(KW_F16, to, from, count); break;
+    case KW_U8: widen_as(KW_U8, to, from, count); break;
+    default: widen_as(KW_I8, to, from, count);
+    }
+}
+
+/* Fills one vector's worth of a panel's columns. */
+KW_INLINE void pack_lanes(kw_type type, double *panel, const char *const rows[LANES64],
+                          int64_t cells) {
+    const int64_t size = kw_type_size(type);
+    if (cells < LANES64) {
+        for (int64_t c = 0; c < cells; c++) {
+            KW_UNROLL for (int j = 0; j < LANES64; j++) {
+                panel[c * WIDTH + j] = load_one(type, rows[j] + c * size);
+            }
+        }
+        return;
+    }
+    for (int64_t next = 0; next < cells; next += LANES64) {
+        const int64_t c =
+            kw_min(next, cells - LANES64); /* the last square overlaps its neighbour */
+        vec square[LANES64];
+        KW_UNROLL for (int j = 0; j < LANES64; j++) {
+            square[j] = f64_load_as(type, rows[j] + c * size);
+        }
+        f64_transpose(square);
+        KW_UNROLL for (int j = 0; j < LANES64; j++) {
+            vec_store(panel + (c + j) * WIDTH, square[j]);
+        }
+    }
+}
+
+KW_INLINE void pack_panel_as(kw_type type, double *panel, const char *const *rows, int64_t count,
+                             int64_t cells) {
+    int64_t first = 0;
+    for (; first < count; first += LANES64) {
+        const char *lanes[LANES64];
+        KW_UNROLL for (int j = 0; j < LANES64; j++) {
+            lanes[j] = rows[kw_min(first + j, count - 1)];
+        }
+        pack_lanes(type, panel + first, lanes, cells);
+    }
+    for (; first < WIDTH; first += LANES64)
+        for (int64_t c = 0; c < cells; c++)
+            vec_store(panel + c * WIDTH + first, vec_zero());
+}
+
+static void pack_panel(double *panel, const char *const *rows, int64_t count, kw_type type,
+                       int64_t cells) {
+    switch (type) {
+    case KW_F64: pack_panel_as(KW_F64, panel, rows, count, cells); break;
+    case KW_F32: pack_panel_as(KW_F32, panel, rows, count, cells); break;
+    case KW_F16: pack_panel_as(KW_F16, panel, rows, count, cells); break;
+    case KW_U8: pack_panel_as(KW_U8, panel, rows, count, cells); break;
+    default: pack_panel_as(KW_I8, panel, rows, count, cells);
+    }
+}
+
+static void scale_panel(double *panel, int64_t cells, const double *units, double *squares) {
+    vec sums[TILE_VECTORS];
+    KW_UNROLL for (int64_t j = 0; j < TILE_VECTORS; j++) {
+        sums[j] = vec_load(squares + j * LANES64);
+    }
+    for (int64_t c = 0; c < cells; c++, panel += WIDTH) {
+        KW_UNROLL for (int64_t j = 0; j < TILE_VECTORS; j++) {
+            const vec x = f64_mul(vec_load(panel + j * LANES64), vec_load(units + j * LANES64));
+            vec_store(panel + j * LANES64, x);
+            sums[j] = f64_fma(x, x, sums[j]);
+        }
+    }
+    KW_UNROLL for (int64_t j = 0; j < TILE_VECTORS; j++) {
+        vec_store(squares + j * LANES64, sums[j]);
+    }
+}
+
+static bool select_sums(const double *sums, int64_t rows, const double *weights,
+                        const double *limits, uint64_t *masks) {
+    uint64_t any = 0;
+    for (int64_t i = 0; i < rows; i++, sums += WIDTH) {
+        uint64_t mask = 0;
+        KW_UNROLL for (int j = 0; j < WIDTH; j += LANES64) {
+            const vec value = f64_mul(vec_load(sums + j), vec_load(weights + j));
+            mask |= f64_not_above(value, f64_set(limits[i])) << j;
+        }
+        any |= masks[i] = mask;
+    }
+    return any;
+}
+
+static double dot(const double *a, const double *b, int64_t count) {
+    vec even = vec_zero();
+    vec odd = vec_zero();
+    for (int64_t c = 0; c < count; c += (int64_t)2 * LANES64) {
+        even = f64_fma(vec_load(a + c), vec_load(b + c), even);
+        odd = f64_fma(vec_load(a + c + LANES64), vec_load(b + c + LANES64), odd);
+    }
+    return f64_sum(f64_add(even, odd));
+}
+
+const kw_wide_kernels FOR_ISA(kw_wide_kernels) = {widen, pack_panel, scale_panel, select_sums, dot};

@@ -1,0 +1,31 @@
+/* Kernels around the f64 tiles: they widen and pack points of any type, and sift the sums. */
+#ifndef KW_DEVICES_CPU_KERNELS_WIDE_H
+#define KW_DEVICES_CPU_KERNELS_WIDE_H
+
+#include "devices/cpu/nest.h"
+#include "kernweld.h"
+
+typedef struct kw_wide_kernels {
+    /* kw_widen for the types that points have. */
+    void (*widen)(double *to, const char *from, kw_type type, int64_t count);
+
+    /* Widens the first `cells` elements of 1 to a tile's width of `rows` into the columns of a
+     * panel. */
+    void (*pack_panel)(double *panel, const char *const *rows, int64_t count, kw_type type,
+                       int64_t cells);
+
+    /* Multiplies each column of a panel by its unit, then folds it with itself into `squares`. */
+    void (*scale_panel)(double *panel, int64_t cells, const double *units, double *squares);
+
+    /* Sets bit j of masks[i] unless sums[i][j] * weights[j] > limits[i], for a tile's width of j.
+     * Returns whether any bit is set. */
+    bool (*select)(const double *sums, int64_t rows, const double *weights, const double *limits,
+                   uint64_t *masks);
+
+    /* Sums in any order. `count` is a multiple of 16. */
+    double (*dot)(const double *a, const double *b, int64_t count);
+} kw_wide_kernels;
+
+extern const kw_wide_kernels kw_wide_kernels_portable, kw_wide_kernels_avx2, kw_wide_kernels_avx512;
+
+#endif

@@ -1,0 +1,60 @@
+/* The CPU's one loop nest: pack, tile, finish.
+ *
+ *     sum[i][j] = fold over cells c of step(a[i][c], b[j][c])
+ *
+ * A cell is 4 or 8 bytes: a number, or a few byte codes. An operation brings two packs and a
+ * finish, and picks a tile; the sums are never stored beyond one block. */
+#ifndef KW_DEVICES_CPU_NEST_H
+#define KW_DEVICES_CPU_NEST_H
+
+#include <stdbool.h>
+
+#include "base/sizes.h"
+
+typedef struct kw_range {
+    int64_t first, count;
+} kw_range;
+
+/* Piece `piece` of `whole`, cut every `step`. */
+static inline kw_range kw_range_piece(kw_range whole, int64_t piece, int64_t step) {
+    return (kw_range){whole.first + piece * step, kw_min(step, whole.count - piece * step)};
+}
+
+/* Rows of adjacent cells, `pitch` bytes apart. */
+typedef struct kw_rows {
+    const char *data;
+    int64_t pitch;
+} kw_rows;
+
+enum { KW_TILE_ROWS = 6, KW_MOST_TILE_COLUMNS = 64 };
+
+/* Folds `cells` cells of 1 to KW_TILE_ROWS rows of `a` with a panel, which is [cells][columns].
+ * `sums` is [rows][columns], each the size of a cell; the fold starts from them if `resume`, else
+ * from zero. Each sum takes its cells in order. */
+typedef void kw_tile_kernel(int64_t rows, int64_t cells, kw_rows a, const char *panel, char *sums,
+                            bool resume);
+
+typedef struct kw_tile {
+    kw_tile_kernel *run;
+    int64_t columns, cell_bytes;
+} kw_tile;
+
+typedef struct kw_nest {
+    const kw_tile *tile;
+    int64_t cells; /* at least 1 */
+    /* Each pack fills `buffer`, or points at data that is packed already. Rows in the buffer are
+     * dense. A panel has the tile's full width: columns past the range may hold anything finite. */
+    kw_rows (*pack_rows)(void *operation, kw_range rows, kw_range cells, char *buffer);
+    const char *(*pack_panel)(void *operation, kw_range columns, kw_range cells, char *buffer);
+    /* Takes one tile's finished sums. */
+    void (*finish)(void *operation, kw_range rows, kw_range columns, const char *sums);
+} kw_nest;
+
+/* Bytes of scratch for runs of up to `rows` rows. */
+int64_t kw_nest_scratch(const kw_nest *nest, int64_t rows);
+
+/* Runs on the calling thread. Panels start at `columns.first` and every tile's width after it. */
+void kw_nest_run(const kw_nest *nest, void *operation, kw_range rows, kw_range columns,
+                 char *scratch);
+
+#endif

@@ -1,0 +1,152 @@
+#include "devices/cpu/search/encoder.h"
+
+/* Each term of a test gives away this share of itself. That covers rounding the terms to f32 and
+ * evaluating the test there, which together lose under 2^-21 of their magnitudes. */
+#define SLACK 0x1p-18
+
+enum { BASE_LEVELS = 127, FIXED_STEPS = 127 /* of round_fixed, in one unit of the frame */ };
+
+kw_codes kw_codes_take(kw_arena *arena, const kw_codebook *book, kw_code_form form,
+                       int64_t points) {
+    kw_codes codes = {.pitch = kw_code_pitch(book, form)};
+    codes.rows = kw_arena_take(arena, points, codes.pitch);
+    codes.terms = kw_arena_take(arena, points, sizeof *codes.terms);
+    return codes;
+}
+
+void kw_encoder_init(kw_encoder *encoder, const kw_codebook *book, kw_arena *arena) {
+    const kw_packed *projection = &book->projection;
+    const int64_t framed_rows = projection->columns ? KW_ENCODER_BATCH : 1;
+    encoder->book = book;
+    encoder->wide = kw_arena_take(arena, book->padded, sizeof(double));
+    encoder->origin = kw_arena_take(arena, book->padded, sizeof(double));
+    encoder->framed = kw_arena_take(arena, framed_rows * book->padded, sizeof(float));
+    encoder->projected = kw_arena_take(arena, framed_rows * projection->columns, sizeof(float));
+    encoder->scratch = kw_arena_take(
+        arena, projection->columns ? kw_product_scratch(projection, KW_ENCODER_BATCH) : 0, 1);
+    if (!arena->base) return;
+    memset(encoder->wide, 0, (size_t)book->padded * sizeof(double));
+    memset(encoder->origin, 0, (size_t)book->padded * sizeof(double));
+}
+
+/* Of the widened point. NaN near the ends of f64's range, which makes the point wild. */
+static double length_of(const kw_encoder *encoder) {
+    const kw_codebook *book = encoder->book;
+    const double squares = book->isa->wide->dot(encoder->wide, encoder->wide, book->padded);
+    return squares > 0x1p-800 && squares < 0x1p800 ? sqrt(squares) : NAN;
+}
+
+void kw_encoder_frame(const kw_encoder *encoder, const char *row, kw_type type, float *framed) {
+    const kw_codebook *book = encoder->book;
+    book->isa->wide->widen(encoder->wide, row, type, book->columns);
+    const double factor = book->metric == KW_COSINE ? 1 / length_of(encoder) : 1;
+    book->isa->codes->frame(framed, encoder->wide, book->padded, factor, book->centre, book->scale);
+}
+
+static kw_dot_query frame_dot_query(const kw_encoder *encoder, const char *row, kw_type type,
+                                    float *framed) {
+    const kw_codebook *book = encoder->book;
+    book->isa->wide->widen(encoder->wide, row, type, book->columns);
+    kw_dot_query facts = {.length = length_of(encoder)};
+    for (int64_t c = 0; c < book->columns; c++) {
+        facts.centre_dot += encoder->wide[c] * book->centre[c];
+        facts.centre_size += fabs(encoder->wide[c] * book->centre[c]);
+    }
+    book->isa->codes->frame(framed, encoder->wide, book->padded, 1 / facts.length, encoder->origin,
+                            1);
+    return facts;
+}
+
+/* Codes for a gap fold. Clamping brings no two points closer than they are, so only the rounding
+ * counts, and outliers cost nothing. */
+static kw_point_terms round_for_gaps(const kw_codebook *book, const float *framed, uint8_t *codes) {
+    const double residual = book->isa->codes->round_fixed(codes, framed, book->padded);
+    const double columns = book->fold == KW_FOLD_GAP ? (double)book->columns : 1;
+    const double measured = book->fold == KW_FOLD_GAP ? residual * (1 + columns * 0x1p-23) : 0.5;
+    const double error = measured + columns * 0x1p-15; /* and two f32 roundings of each value */
+    return (kw_point_terms){.step = 1, .error = (float)(error * (1 + SLACK))};
+}
+
+/* Codes for the product fold, of a vector already `inherited` away from the true one. Sets `length`
+ * to a bound on the true one's. A wild point has infinite error, and so passes every test. */
+static kw_point_terms round_for_products(const kw_codebook *book, const float *framed,
+                                         int64_t count, bool is_query, double inherited,
+                                         uint8_t *codes, double *length) {
+    const int32_t query_levels = book->isa->tiles->largest_row_code / 2;
+    const kw_rounding rounded =
+        book->isa->codes->round_scaled(codes, framed, count, is_query ? query_levels : BASE_LEVELS,
+                                       is_query ? query_levels + 1 : 0);
+    *length = INFINITY;
+    if (isinf(rounded.step) || isinf(inherited)) return (kw_point_terms){.error = INFINITY};
+
+    const double step = rounded.step;
+    const double size = step * sqrt(rounded.squares);
+    const double measured = step * sqrt(rounded.residual * (1 + (double)(count + 8) * 0x1p-23));
+    /* Framing, and the division by the step, round each value three times in f32. */
+    const double error = (measured + inherited + (size + step) * 0x1p-20) * (1 + SLACK);
+    const double extra = book->metric == KW_DOT ? size * (1 + SLACK)
+                                                : (size * size * (1 - SLACK) - error * error) / 2;
+    *length = size + error;
+    return (kw_point_terms){rounded.step, (float)error, (float)extra,
+                            rounded.sum * (query_levels + 1)};
+}
+
+static void project(kw_encoder *encoder, int64_t count, bool is_query, kw_codes codes) {
+    const kw_codebook *book = encoder->book;
+    const int64_t components = book->projection.columns;
+    kw_product(&book->projection, encoder->framed, book->padded, count, encoder->projected,
+               components, encoder->scratch);
+    /* Each component is an f32 dot product of the point with a vector no longer than 1. */
+    const double share = (double)(book->padded + 8) * 0x1.1p-24 * sqrt((double)components);
+    for (int64_t i = 0; i < count; i++)
+        codes.terms[i] = round_for_products(book, encoder->projected + i * components, components,
+                                            is_query, share * encoder->lengths[i],
+                                            codes.rows + i * codes.pitch, &encoder->lengths[i]);
+}
+
+void kw_encode(kw_encoder *encoder, const char *const *rows, int64_t count, kw_type type,
+               const kw_codes codes[KW_FORM_COUNT], kw_dot_query *queries) {
+    const kw_codebook *book = encoder->book;
+    const bool projects = book->projection.columns > 0;
+    const kw_codes full = codes[KW_FULL];
+    for (int64_t i = 0; i < count; i++) {
+        float *framed = encoder->framed + (projects ? i * book->padded : 0);
+        if (queries && book->metric == KW_DOT)
+            queries[i] = frame_dot_query(encoder, rows[i], type, framed);
+        else
+            kw_encoder_frame(encoder, rows[i], type, framed);
+        uint8_t *row = full.rows + i * full.pitch;
+        full.terms[i] = book->fold == KW_FOLD_PRODUCT
+                            ? round_for_products(book, framed, book->padded, queries, 0, row,
+                                                 &encoder->lengths[i])
+                            : round_for_gaps(book, framed, row);
+        memset(row + book->padded, 0, (size_t)(full.pitch - book->padded));
+    }
+    if (projects) project(encoder, count, queries, codes[KW_PROJECTED]);
+}
+
+bool kw_make_test(const kw_codebook *book, kw_point_terms query, const kw_dot_query *facts,
+                  double bound, kw_test *test) {
+    if (isinf(query.error)) return false;
+    if (book->metric == KW_DOT) {
+        /* q.v <= q'.v' + |q| error(v) + error(q) |v'|, with |q| = 1 */
+        const double least = kw_frame_least_dot(facts, book->columns, book->scale, bound);
+        if (!(least > -0x1p60)) return false;
+        *test =
+            (kw_test){query.step, (float)(1 + SLACK), (float)(query.error + SLACK * query.extra),
+                      (float)fmin(least - fabs(least) * SLACK, 0x1p60)};
+        return true;
+    }
+    const double reach =
+        kw_frame_reach(book->metric, book->columns, book->scale, bound) * (1 + SLACK);
+    if (!(reach < 0x1p60)) return false;
+    if (book->fold == KW_FOLD_PRODUCT) {
+        /* |q' - x'| <= reach + error(q) + error(x), squared and halved */
+        *test = (kw_test){query.step, (float)(reach + query.error), -1,
+                          (float)(query.extra - reach * (reach / 2 + query.error))};
+    } else {
+        /* gap(q', x') <= reach + error(q) + error(x) */
+        *test = (kw_test){-1, 1, 0, (float)-(reach * FIXED_STEPS + query.error)};
+    }
+    return true;
+}

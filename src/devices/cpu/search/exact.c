@@ -1,0 +1,118 @@
+#include "devices/cpu/search/exact.h"
+
+#include "base/bits.h"
+#include "devices/cpu/search/reference.h"
+
+/* The greatest sum * weight that can still give a wanted key. */
+static double limit_of(const kw_exact *exact, int32_t query) {
+    const double bound = kw_results_bound(exact->results, query);
+    switch (exact->results->job->metric) {
+    case KW_EUCLIDEAN: return bound * bound * (1 + 0x1p-50) + 0x1p-1022;
+    case KW_COSINE: return (bound - 1 + 0x1p-48) * sqrt(exact->query_lengths[query].squares);
+    default: return bound;
+    }
+}
+
+static kw_rows pack_queries(void *operation, kw_range rows, kw_range cells, char *buffer) {
+    const kw_exact *exact = operation;
+    const kw_search_job *job = exact->results->job;
+    const int64_t skipped = cells.first * kw_type_size(job->queries.type);
+    double *to = (double *)buffer;
+    for (int64_t i = 0; i < rows.count; i++, to += cells.count) {
+        const int32_t query = exact->queries[rows.first + i];
+        exact->isa->wide->widen(to, kw_results_query(exact->results, query) + skipped,
+                                job->queries.type, cells.count);
+        if (job->metric != KW_COSINE) continue;
+        const double unit = exact->query_lengths[query].unit;
+        for (int64_t c = 0; c < cells.count; c++)
+            to[c] *= unit;
+    }
+    return (kw_rows){buffer, cells.count * KW_SIZE_OF(double)};
+}
+
+/* Scales a packed panel for cosine, and measures its columns' lengths along the way. */
+static void scale_panel(const kw_exact *exact, kw_range columns, kw_range cells, double *panel) {
+    const kw_matrix *base = &exact->results->job->base;
+    double *units = exact->units + columns.first;
+    double *squares = exact->squares + columns.first;
+    for (int64_t j = 0; cells.first == 0 && j < exact->nest.tile->columns; j++) {
+        const int32_t row = exact->rows[columns.first + kw_min(j, columns.count - 1)];
+        units[j] = j < columns.count ? kw_row_unit(base, kw_matrix_row(base, row)) : 0;
+        squares[j] = 0;
+    }
+    exact->isa->wide->scale_panel(panel, cells.count, units, squares);
+    for (int64_t j = 0; cells.first + cells.count == base->columns && j < columns.count; j++)
+        exact->weights[columns.first + j] = -1 / sqrt(squares[j]);
+}
+
+static const char *pack_points(void *operation, kw_range columns, kw_range cells, char *buffer) {
+    const kw_exact *exact = operation;
+    const kw_search_job *job = exact->results->job;
+    const int64_t skipped = cells.first * kw_type_size(job->base.type);
+    const char *rows[KW_MOST_TILE_COLUMNS];
+    for (int64_t j = 0; j < columns.count; j++)
+        rows[j] = kw_matrix_row(&job->base, exact->rows[columns.first + j]) + skipped;
+    exact->isa->wide->pack_panel((double *)buffer, rows, columns.count, job->base.type,
+                                 cells.count);
+    if (job->metric == KW_COSINE) scale_panel(exact, columns, cells, (double *)buffer);
+    return buffer;
+}
+
+static void offer_sums(void *operation, kw_range rows, kw_range columns, const char *tile) {
+    const kw_exact *exact = operation;
+    const double *sums = (const double *)tile;
+    uint64_t masks[KW_TILE_ROWS];
+    if (!exact->isa->wide->select(sums, rows.count, exact->weights + columns.first,
+                                  exact->limits + rows.first, masks))
+        return;
+    const kw_metric metric = exact->results->job->metric;
+    for (int64_t i = 0; i < rows.count; i++, sums += exact->nest.tile->columns) {
+        uint64_t mask = masks[i] & kw_low_bits(columns.count);
+        if (!mask) continue;
+        const int32_t query = exact->queries[rows.first + i];
+        while (mask) {
+            const int j = kw_pop_bit(&mask);
+            const double squares = metric == KW_COSINE ? exact->query_lengths[query].squares *
+                                                             exact->squares[columns.first + j]
+                                                       : 0;
+            kw_results_offer(exact->results, query, exact->rows[columns.first + j],
+                             kw_metric_key(metric, sums[j], squares));
+        }
+        exact->limits[rows.first + i] = limit_of(exact, query);
+    }
+}
+
+void kw_exact_init(kw_exact *exact, const kw_isa *isa, kw_results *results, int64_t most_queries,
+                   kw_arena *arena) {
+    const kw_search_job *job = results->job;
+    *exact = (kw_exact){.isa = isa,
+                        .results = results,
+                        .nest = {&isa->tiles->f64[kw_metric_fold(job->metric)], job->base.columns,
+                                 pack_queries, pack_points, offer_sums}};
+    exact->scratch = kw_arena_take(arena, kw_nest_scratch(&exact->nest, most_queries), 1);
+    exact->query_lengths = kw_arena_take(arena, most_queries, sizeof(kw_length));
+    exact->limits = kw_arena_take(arena, most_queries, sizeof(double));
+    exact->weights = kw_arena_take(arena, KW_BLOCK_ROWS, sizeof(double));
+    exact->units = kw_arena_take(arena, KW_BLOCK_ROWS, sizeof(double));
+    exact->squares = kw_arena_take(arena, KW_BLOCK_ROWS, sizeof(double));
+}
+
+void kw_exact_begin(kw_exact *exact) {
+    const kw_results *results = exact->results;
+    const kw_search_job *job = results->job;
+    for (int64_t j = 0; j < KW_BLOCK_ROWS; j++)
+        exact->weights[j] = kw_metric_flip(job->metric, 1);
+    for (int64_t i = 0; job->metric == KW_COSINE && i < results->queries.count; i++)
+        exact->query_lengths[i] = kw_row_length(&job->queries, kw_results_query(results, i));
+}
+
+void kw_exact_run(kw_exact *exact, const int32_t *queries, int64_t query_count, const int32_t *rows,
+                  int64_t row_count) {
+    exact->queries = queries;
+    exact->rows = rows;
+    exact->row_count = row_count;
+    for (int64_t i = 0; i < query_count; i++)
+        exact->limits[i] = limit_of(exact, queries[i]);
+    kw_nest_run(&exact->nest, exact, (kw_range){0, query_count}, (kw_range){0, row_count},
+                exact->scratch);
+}

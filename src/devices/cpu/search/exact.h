@@ -1,0 +1,37 @@
+/* Exact keys on the nest, in f64 tiles. Many queries against a block of the part is the plain path;
+ * one query against its candidates is the re-rank. */
+#ifndef KW_DEVICES_CPU_SEARCH_EXACT_H
+#define KW_DEVICES_CPU_SEARCH_EXACT_H
+
+#include "devices/cpu/isa.h"
+#include "devices/cpu/search/results.h"
+
+/* The part is searched a block of at most this many rows at a time. */
+enum { KW_BLOCK_ROWS = 1024 };
+
+typedef struct kw_exact {
+    const kw_isa *isa;
+    kw_results *results;
+    kw_nest nest;
+    char *scratch;
+    kw_length *query_lengths; /* cosine only */
+
+    /* The run in hand. A pair goes on to kw_results_offer unless sum * weight > limit. */
+    const int32_t *queries, *rows;
+    int64_t row_count;
+    double *limits;                    /* by position in `queries` */
+    double *weights, *units, *squares; /* by position in `rows`; the last two for cosine only */
+} kw_exact;
+
+/* Takes its memory from `arena`, for blocks of up to `most_queries`. */
+void kw_exact_init(kw_exact *exact, const kw_isa *isa, kw_results *results, int64_t most_queries,
+                   kw_arena *arena);
+
+/* Call whenever the results move to a new block of queries. */
+void kw_exact_begin(kw_exact *exact);
+
+/* Offers each listed row of the part, up to KW_BLOCK_ROWS, to each listed query. */
+void kw_exact_run(kw_exact *exact, const int32_t *queries, int64_t query_count, const int32_t *rows,
+                  int64_t row_count);
+
+#endif

@@ -1,0 +1,54 @@
+/* One thread's results for a block of queries, which it numbers from 0. */
+#ifndef KW_DEVICES_CPU_SEARCH_RESULTS_H
+#define KW_DEVICES_CPU_SEARCH_RESULTS_H
+
+#include "devices/common/heap.h"
+#include "devices/cpu/nest.h"
+#include "devices/search.h"
+
+typedef struct kw_results {
+    const kw_search_job *job;
+    kw_range queries; /* rows of job->queries */
+    kw_heap heaps;    /* query 0's; the others follow it */
+    kw_match matches[128];
+    int64_t match_count;
+} kw_results;
+
+static inline const char *kw_results_query(const kw_results *results, int64_t query) {
+    return kw_matrix_row(&results->job->queries, results->queries.first + query);
+}
+
+/* The heap `query` places after `first`. */
+static inline kw_heap kw_heap_at(kw_heap first, int64_t query) {
+    return (kw_heap){first.keys + query * first.size, first.indices + query * first.size,
+                     first.size};
+}
+
+/* The greatest key that the query may still take. */
+static inline double kw_results_bound(const kw_results *results, int64_t query) {
+    return results->job->matches ? results->job->bound : kw_heap_at(results->heaps, query).keys[0];
+}
+
+/* Hands the matches held here to the job's sink. */
+static inline void kw_results_flush(kw_results *results) {
+    kw_match_sink *sink = results->job->matches;
+    if (results->match_count > 0) sink->add(sink, results->matches, results->match_count);
+    results->match_count = 0;
+}
+
+/* `row` is a row of the part that the mask allows. */
+static inline void kw_results_offer(kw_results *results, int64_t query, int64_t row, double key) {
+    const kw_search_job *job = results->job;
+    const kw_match match = {job->first_query + results->queries.first + query,
+                            job->first_index + row, key};
+    if (job->skip == KW_SKIP_SELF && match.index == match.query) return;
+    if (job->skip == KW_SKIP_SELF_AND_LOWER && match.index <= match.query) return;
+    if (!job->matches) {
+        kw_heap_offer(kw_heap_at(results->heaps, query), key, match.index);
+    } else if (key <= job->bound) {
+        results->matches[results->match_count++] = match;
+        if (results->match_count == KW_COUNT_OF(results->matches)) kw_results_flush(results);
+    }
+}
+
+#endif

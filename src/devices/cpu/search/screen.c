@@ -1,0 +1,205 @@
+#include "devices/cpu/search/screen.h"
+
+#include "base/bits.h"
+
+enum {
+    RERANK_BATCH = 16, /* fewer leave the f64 tile idle; more leave the bound stale */
+    LONGEST_REST = 5   /* a query that the screen keeps failing sits out 2^5 - 1 blocks */
+};
+
+typedef struct kw_screen_query {
+    double bound; /* that `tests` are for; NaN at first */
+    kw_test tests[KW_FORM_COUNT];
+    bool testable;
+    int32_t failures, rest; /* blocks in a row that the screen failed; blocks left to sit out */
+    int32_t waiting, candidates[RERANK_BATCH];
+} query_state;
+
+static kw_rows pack_queries(void *operation, kw_range rows, kw_range cells, char *buffer) {
+    const kw_screen *screen = operation;
+    const kw_codes codes = screen->codes[screen->sketch->form];
+    const int64_t cell_bytes = screen->nest.tile->cell_bytes;
+    const int32_t *queries = screen->active + rows.first;
+    const char *from = (const char *)codes.rows + cells.first * cell_bytes;
+    if (queries[rows.count - 1] - queries[0] == rows.count - 1)
+        return (kw_rows){from + queries[0] * codes.pitch, codes.pitch};
+    const int64_t bytes = cells.count * cell_bytes;
+    for (int64_t i = 0; i < rows.count; i++)
+        memcpy(buffer + i * bytes, from + queries[i] * codes.pitch, (size_t)bytes);
+    return (kw_rows){buffer, bytes};
+}
+
+static const char *panel_in_place(void *operation, kw_range columns, kw_range cells, char *buffer) {
+    (void)buffer;
+    const kw_sketch *sketch = ((const kw_screen *)operation)->sketch;
+    return sketch->panels + (columns.first * sketch->cells + cells.first * sketch->tile->columns) *
+                                sketch->tile->cell_bytes;
+}
+
+static void list_survivors(void *operation, kw_range rows, kw_range columns, const char *sums) {
+    const kw_screen *screen = operation;
+    const kw_codebook *book = &screen->sketch->book;
+    uint64_t masks[KW_TILE_ROWS];
+    if (!book->isa->codes->select[book->fold](sums, rows.count, screen->tests + rows.first,
+                                              &screen->sketch->terms, columns.first, masks))
+        return;
+    const int64_t first = columns.first - screen->block.first;
+    for (int64_t i = rows.first; i < rows.first + rows.count; i++) {
+        uint16_t *list = screen->survivors + i * screen->most_survivors;
+        uint64_t mask = masks[i - rows.first] & kw_low_bits(columns.count);
+        int32_t count = screen->survivor_counts[i];
+        while (mask && count < screen->most_survivors)
+            list[count++] = (uint16_t)(first + kw_pop_bit(&mask));
+        screen->survivor_counts[i] = count;
+    }
+}
+
+/* What a pair costs in a plain tile, over what it costs to re-rank alone: both are measured, in
+ * steps of one vector. */
+static double break_even_share(const kw_sketch *sketch) {
+    const double columns = (double)sketch->book.columns;
+    const double width = (double)sketch->book.isa->tiles->f64[KW_FOLD_PRODUCT].columns;
+    return (columns + 4) / (5 * columns + 12 * width);
+}
+
+void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
+                    int64_t most_queries, kw_arena *arena) {
+    *screen = (kw_screen){
+        .sketch = sketch,
+        .exact = exact,
+        .nest = {sketch->tile, sketch->cells, pack_queries, panel_in_place, list_survivors},
+        .share = break_even_share(sketch)};
+    /* Lists start on different cache sets, and hold more than it can pay to re-rank. */
+    screen->most_survivors = KW_BLOCK_ROWS / 2 + 32;
+    kw_encoder_init(&screen->encoder, &sketch->book, arena);
+    screen->scratch = kw_arena_take(arena, kw_nest_scratch(&screen->nest, most_queries), 1);
+    for (kw_code_form form = 0; form < KW_FORM_COUNT; form++)
+        screen->codes[form] = kw_codes_take(arena, &sketch->book, form, most_queries);
+    screen->facts = kw_arena_take(arena, most_queries, sizeof *screen->facts);
+    screen->queries = kw_arena_take(arena, most_queries, sizeof *screen->queries);
+    screen->active = kw_arena_take(arena, most_queries, sizeof *screen->active);
+    screen->survivor_counts = kw_arena_take(arena, most_queries, sizeof *screen->survivor_counts);
+    screen->tests = kw_arena_take(arena, most_queries, sizeof *screen->tests);
+    screen->survivors =
+        kw_arena_take(arena, most_queries * screen->most_survivors, sizeof(uint16_t));
+}
+
+void kw_screen_begin(kw_screen *screen) {
+    const kw_results *results = screen->exact->results;
+    for (int64_t first = 0; first < results->queries.count; first += KW_ENCODER_BATCH) {
+        const int64_t count = kw_min(KW_ENCODER_BATCH, results->queries.count - first);
+        const char *rows[KW_ENCODER_BATCH];
+        for (int64_t i = 0; i < count; i++) {
+            rows[i] = kw_results_query(results, first + i);
+            screen->queries[first + i] = (query_state){.bound = NAN};
+        }
+        const kw_codes codes[] = {kw_codes_from(screen->codes[KW_FULL], first),
+                                  kw_codes_from(screen->codes[KW_PROJECTED], first)};
+        kw_encode(&screen->encoder, rows, count, results->job->queries.type, codes,
+                  screen->facts + first);
+    }
+}
+
+/* After n points, about k/n of the next beat the bound, and a few more pass the test. */
+int64_t kw_screen_warm_up(const kw_screen *screen) {
+    const kw_search_job *job = screen->exact->results->job;
+    return (int64_t)(2 * (double)kw_min(job->k, job->base.rows) / screen->share);
+}
+
+/* Brings a query's tests up to date with its bound. False if it has none. */
+static bool renew_tests(const kw_screen *screen, int32_t query) {
+    query_state *state = &screen->queries[query];
+    const double bound = kw_results_bound(screen->exact->results, query);
+    if (bound == state->bound) return state->testable;
+    state->bound = bound;
+    state->testable = true;
+    for (kw_code_form form = 0; form <= screen->sketch->form; form++)
+        state->testable &= kw_make_test(&screen->sketch->book, screen->codes[form].terms[query],
+                                        &screen->facts[query], bound, &state->tests[form]);
+    return state->testable;
+}
+
+/* Keeps the positions that also pass on all columns, and returns their number. */
+static int64_t recheck(const kw_screen *screen, int32_t query, int32_t *positions, int64_t count) {
+    const kw_codes full = screen->sketch->full;
+    const kw_test test = screen->queries[query].tests[KW_FULL];
+    int32_t sums[KW_BLOCK_ROWS];
+    screen->sketch->book.isa->codes->dot_rows(sums,
+                                              kw_codes_from(screen->codes[KW_FULL], query).rows,
+                                              full.rows, full.pitch, positions, count);
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i++) {
+        positions[kept] = positions[i];
+        kept += kw_test_passes(test, full.terms[positions[i]], sums[i]);
+    }
+    return kept;
+}
+
+static void rerank(kw_screen *screen, int32_t query) {
+    query_state *state = &screen->queries[query];
+    kw_exact_run(screen->exact, &query, 1, state->candidates, state->waiting);
+    screen->reranked += state->waiting;
+    state->waiting = 0;
+}
+
+/* Queues the survivors of one active query for the re-rank. False if they are too many. */
+static bool admit(kw_screen *screen, int64_t slot) {
+    int64_t count = screen->survivor_counts[slot];
+    if (count == 0) return true;
+    if (count == screen->most_survivors) return false;
+    const int32_t query = screen->active[slot];
+    const uint16_t *survivors = screen->survivors + slot * screen->most_survivors;
+    int32_t list[KW_BLOCK_ROWS];
+    for (int64_t i = 0; i < count; i++)
+        list[i] = (int32_t)screen->block.first + survivors[i];
+    if (screen->sketch->rechecks) count = recheck(screen, query, list, count);
+
+    const uint8_t *mask = screen->exact->results->job->mask;
+    int64_t allowed = 0;
+    for (int64_t i = 0; i < count; i++) {
+        list[allowed] = (int32_t)kw_shuffle_row(screen->sketch->order, list[i]);
+        allowed += !mask || mask[list[allowed]];
+    }
+    if ((double)allowed > 1 + screen->share * (double)screen->block.count) return false;
+
+    query_state *state = &screen->queries[query];
+    for (int64_t i = 0; i < allowed; i++) {
+        state->candidates[state->waiting++] = list[i];
+        if (state->waiting == RERANK_BATCH) rerank(screen, query);
+    }
+    return true;
+}
+
+int64_t kw_screen_block(kw_screen *screen, kw_range positions, int32_t *plain) {
+    int64_t active_count = 0;
+    int64_t plain_count = 0;
+    for (int32_t query = 0; query < screen->exact->results->queries.count; query++) {
+        query_state *state = &screen->queries[query];
+        if (state->rest > 0 || !renew_tests(screen, query)) {
+            state->rest -= state->rest > 0;
+            plain[plain_count++] = query;
+            continue;
+        }
+        screen->tests[active_count] = state->tests[screen->sketch->form];
+        screen->survivor_counts[active_count] = 0;
+        screen->active[active_count++] = query;
+    }
+    screen->block = positions;
+    kw_nest_run(&screen->nest, screen, (kw_range){0, active_count}, positions, screen->scratch);
+
+    for (int64_t slot = 0; slot < active_count; slot++) {
+        query_state *state = &screen->queries[screen->active[slot]];
+        if (admit(screen, slot)) {
+            state->failures = 0;
+            continue;
+        }
+        state->rest = (1 << kw_min(state->failures++, LONGEST_REST)) - 1;
+        plain[plain_count++] = screen->active[slot];
+    }
+    return plain_count;
+}
+
+void kw_screen_end(kw_screen *screen) {
+    for (int32_t query = 0; query < screen->exact->results->queries.count; query++)
+        rerank(screen, query);
+}

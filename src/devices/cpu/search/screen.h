@@ -1,0 +1,48 @@
+/* Takes a block of queries past a sketch. The byte tile rules out most pairs, and the survivors are
+ * re-ranked soon after, so every bound that a test rests on is an exact key. */
+#ifndef KW_DEVICES_CPU_SEARCH_SCREEN_H
+#define KW_DEVICES_CPU_SEARCH_SCREEN_H
+
+#include "devices/cpu/search/exact.h"
+#include "devices/cpu/search/sketch.h"
+
+typedef struct kw_screen {
+    const kw_sketch *sketch;
+    kw_exact *exact;
+    kw_encoder encoder;
+    kw_nest nest;
+    char *scratch;
+    double share; /* of a block's pairs: to re-rank more costs more than plain tiles */
+    int64_t reranked;
+
+    /* For each query: */
+    kw_codes codes[KW_FORM_COUNT];
+    kw_dot_query *facts;
+    struct kw_screen_query *queries;
+
+    /* For each query that screens the block in hand: */
+    int32_t *active, *survivor_counts;
+    kw_test *tests;
+    uint16_t *survivors; /* positions within the block, `most_survivors` each */
+    int64_t most_survivors;
+    kw_range block;
+} kw_screen;
+
+/* Takes its memory from `arena`, for blocks of up to `most_queries`. */
+void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
+                    int64_t most_queries, kw_arena *arena);
+
+/* Call whenever the results move to a new block of queries. */
+void kw_screen_begin(kw_screen *screen);
+
+/* How many points a query must meet in plain tiles before its bound makes screening pay. */
+int64_t kw_screen_warm_up(const kw_screen *screen);
+
+/* Screens up to KW_BLOCK_ROWS positions, from a multiple of KW_MOST_TILE_COLUMNS. Lists in `plain`
+ * the queries that it leaves to plain tiles, and returns their number. */
+int64_t kw_screen_block(kw_screen *screen, kw_range positions, int32_t *plain);
+
+/* Re-ranks the candidates that still wait. */
+void kw_screen_end(kw_screen *screen);
+
+#endif

@@ -1,0 +1,237 @@
+#include "devices/cpu/search/search.h"
+
+#include "devices/cpu/search/reference.h"
+#include "devices/cpu/search/screen.h"
+#include "runtime/pool.h"
+
+enum {
+    MOST_QUERIES = 480,  /* in a block: their codes stay in L2 */
+    FEWEST_QUERIES = 48, /* in a block, if there is a choice: packing the part must be shared */
+    WORK_PER_THREAD = 1 << 19, /* fewer column steps take less time than waking a thread */
+    WORKER_BYTES = 64 << 20,   /* the threads' memory for their queries, together */
+    SPLIT_BYTES = 32 << 20     /* the extra heaps of a split part */
+};
+
+typedef struct worker_state {
+    kw_results results;
+    kw_exact exact;
+    kw_screen screen;
+    int32_t *plain_queries, *plain_rows;
+    int64_t plain_pairs;
+} worker_state;
+
+/* The job is cut into blocks of queries. If those are fewer than the threads, the part is split
+ * too; each further split has its own heaps, which are merged at the end. */
+typedef struct search_plan {
+    const kw_cpu *cpu;
+    const kw_search_job *job;
+    const kw_sketch *sketch; /* or NULL */
+    int64_t block_queries, blocks, split_rows, splits, worker_count;
+    kw_heap heaps, split_heaps; /* the first of (queries) and of (splits - 1, queries) */
+    worker_state *workers;
+} search_plan;
+
+static void divide(search_plan *plan) {
+    const kw_search_job *job = plan->job;
+    const int64_t queries = job->queries.rows;
+    const int64_t work =
+        kw_size_product(kw_size_product(queries, job->base.rows + job->k), job->base.columns + 8);
+    const int64_t threads =
+        kw_clamp(work / WORK_PER_THREAD, 1, kw_pool_size(plan->cpu->device.host.pool));
+
+    const int64_t query_bytes = 8192 + 2 * kw_min(job->base.columns, KW_SCREEN_MAX_COLUMNS);
+    const int64_t most = job->method == KW_METHOD_REFERENCE
+                             ? 8 /* so that cancelling stays prompt */
+                             : kw_clamp(WORKER_BYTES / threads / query_bytes, 1, MOST_QUERIES);
+    int64_t blocks =
+        kw_max(kw_ceil_div(queries, most), kw_clamp(queries / FEWEST_QUERIES, 1, threads));
+    if (blocks > threads) blocks = kw_round_up(blocks, threads);
+    plan->block_queries = kw_ceil_div(queries, blocks);
+    plan->blocks = kw_ceil_div(queries, plan->block_queries);
+
+    const int64_t heap_bytes = kw_size_product(queries * job->k, sizeof(double) + sizeof(int64_t));
+    const int64_t splits =
+        kw_clamp(threads / plan->blocks, 1, 1 + SPLIT_BYTES / kw_max(1, heap_bytes));
+    plan->split_rows = kw_round_up(kw_max(1, kw_ceil_div(job->base.rows, splits)), KW_BLOCK_ROWS);
+    plan->splits = kw_max(1, kw_ceil_div(job->base.rows, plan->split_rows));
+    plan->worker_count =
+        kw_min(plan->blocks * plan->splits, kw_pool_size(plan->cpu->device.host.pool));
+}
+
+static void lay_out(search_plan *plan, kw_arena *arena) {
+    const kw_search_job *job = plan->job;
+    const int64_t entries = (plan->splits - 1) * job->queries.rows * job->k;
+    plan->heaps = (kw_heap){job->distances, job->indices, job->k};
+    plan->split_heaps.size = job->k;
+    plan->split_heaps.keys = kw_arena_take(arena, entries, sizeof(double));
+    plan->split_heaps.indices = kw_arena_take(arena, entries, sizeof(int64_t));
+    plan->workers = kw_arena_take(arena, plan->worker_count, sizeof *plan->workers);
+    for (int64_t i = 0; i < plan->worker_count; i++) {
+        worker_state unused;
+        worker_state *worker = arena->base ? &plan->workers[i] : &unused;
+        *worker = (worker_state){.results.job = job};
+        worker->plain_queries = kw_arena_take(arena, plan->block_queries, sizeof(int32_t));
+        worker->plain_rows = kw_arena_take(arena, KW_BLOCK_ROWS, sizeof(int32_t));
+        kw_exact_init(&worker->exact, plan->cpu->isa, &worker->results, plan->block_queries, arena);
+        if (plan->sketch)
+            kw_screen_init(&worker->screen, plan->sketch, &worker->exact, plan->block_queries,
+                           arena);
+    }
+}
+
+static kw_range queries_of(const search_plan *plan, int64_t block) {
+    return kw_range_piece((kw_range){0, plan->job->queries.rows}, block, plan->block_queries);
+}
+
+static kw_heap heap_of(const search_plan *plan, int64_t split, int64_t query) {
+    return split == 0
+               ? kw_heap_at(plan->heaps, query)
+               : kw_heap_at(plan->split_heaps, (split - 1) * plan->job->queries.rows + query);
+}
+
+static void open_heaps(void *argument, int64_t block, int32_t worker) {
+    (void)worker;
+    const search_plan *plan = argument;
+    const kw_range queries = queries_of(plan, block);
+    for (int64_t query = queries.first; query < queries.first + queries.count; query++) {
+        const double bound = plan->job->opens ? plan->job->bound : heap_of(plan, 0, query).keys[0];
+        for (int64_t split = plan->job->opens ? 0 : 1; split < plan->splits; split++) {
+            const kw_heap heap = heap_of(plan, split, query);
+            for (int64_t i = 0; i < heap.size; i++) {
+                heap.keys[i] = bound;
+                heap.indices[i] = -1;
+            }
+        }
+    }
+}
+
+static void close_heaps(void *argument, int64_t block, int32_t worker) {
+    (void)worker;
+    const search_plan *plan = argument;
+    const kw_range queries = queries_of(plan, block);
+    for (int64_t query = queries.first; query < queries.first + queries.count; query++) {
+        if (kw_progress_cancelled(plan->cpu->device.host.progress)) return;
+        for (int64_t split = 1; split < plan->splits; split++) {
+            const kw_heap heap = heap_of(plan, split, query);
+            for (int64_t i = 0; i < heap.size; i++)
+                if (heap.indices[i] >= 0)
+                    kw_heap_offer(heap_of(plan, 0, query), heap.keys[i], heap.indices[i]);
+        }
+        if (plan->job->closes) kw_heap_close(heap_of(plan, 0, query), plan->job->metric);
+    }
+}
+
+static int64_t list_allowed_rows(const search_plan *plan, kw_range positions, int32_t *rows) {
+    const kw_search_job *job = plan->job;
+    const kw_shuffle order = plan->sketch ? plan->sketch->order : (kw_shuffle){job->base.rows, 1};
+    int64_t count = 0;
+    int64_t row = kw_shuffle_row(order, positions.first);
+    for (int64_t i = 0; i < positions.count; i++) {
+        rows[count] = (int32_t)row;
+        count += !job->mask || job->mask[row];
+        row += order.step - (row + order.step < order.rows ? 0 : order.rows);
+    }
+    return count;
+}
+
+static void search_block(const search_plan *plan, worker_state *worker, kw_range positions,
+                         bool screened) {
+    int64_t queries = worker->results.queries.count;
+    if (screened) {
+        queries = kw_screen_block(&worker->screen, positions, worker->plain_queries);
+    } else {
+        for (int32_t query = 0; query < queries; query++)
+            worker->plain_queries[query] = query;
+    }
+    if (queries == 0) return;
+    const int64_t rows = list_allowed_rows(plan, positions, worker->plain_rows);
+    if (plan->job->method == KW_METHOD_REFERENCE)
+        kw_reference_search(&worker->results, worker->plain_rows, rows);
+    else
+        kw_exact_run(&worker->exact, worker->plain_queries, queries, worker->plain_rows, rows);
+    worker->plain_pairs += queries * rows;
+}
+
+static void search_piece(void *argument, int64_t item, int32_t worker_number) {
+    const search_plan *plan = argument;
+    kw_progress *progress = plan->cpu->device.host.progress;
+    if (kw_progress_cancelled(progress)) return;
+    worker_state *worker = &plan->workers[worker_number];
+    const kw_range queries = queries_of(plan, item / plan->splits);
+    const kw_range positions =
+        kw_range_piece((kw_range){0, plan->job->base.rows}, item % plan->splits, plan->split_rows);
+    worker->results.queries = queries;
+    if (plan->job->k > 0) worker->results.heaps = heap_of(plan, item % plan->splits, queries.first);
+    kw_exact_begin(&worker->exact);
+
+    const int64_t warm_up = plan->sketch ? kw_screen_warm_up(&worker->screen) : positions.count;
+    const bool screens = warm_up < positions.count;
+    if (screens) kw_screen_begin(&worker->screen);
+    /* Bounds tighten fastest at the start, so no block is longer than all before it. */
+    for (int64_t done = 0; done < positions.count && !kw_progress_cancelled(progress);) {
+        const int64_t wanted = kw_clamp(done < warm_up ? warm_up - done : done, 1, KW_BLOCK_ROWS);
+        const int64_t count =
+            kw_min(kw_round_up(wanted, KW_MOST_TILE_COLUMNS), positions.count - done);
+        search_block(plan, worker, (kw_range){positions.first + done, count}, done >= warm_up);
+        kw_progress_advance(progress, queries.count * count);
+        done += count;
+    }
+    if (screens) kw_screen_end(&worker->screen);
+    kw_results_flush(&worker->results);
+}
+
+static void add_to_tally(const search_plan *plan) {
+    kw_search_tally *tally = plan->job->tally;
+    for (int64_t i = 0; i < plan->worker_count; i++) {
+        tally->plain += plan->workers[i].plain_pairs;
+        tally->reranked += plan->workers[i].screen.reranked;
+    }
+    if (!plan->sketch) return;
+    tally->screen = "8-bit";
+    tally->components = kw_code_columns(&plan->sketch->book, plan->sketch->form);
+}
+
+static kw_status run(search_plan *plan, kw_error *error) {
+    const kw_host *host = &plan->cpu->device.host;
+    divide(plan);
+    kw_arena arena = {0};
+    lay_out(plan, &arena);
+    arena = (kw_arena){kw_allocate(host->memory, arena.bytes, error), 0};
+    if (!arena.base) return KW_NO_MEMORY;
+    lay_out(plan, &arena);
+
+    const int64_t heap_blocks = plan->job->k > 0 ? plan->blocks : 0;
+    kw_pool_run(host->pool, heap_blocks, open_heaps, plan);
+    kw_pool_run(host->pool, plan->blocks * plan->splits, search_piece, plan);
+    kw_pool_run(host->pool, heap_blocks, close_heaps, plan);
+    add_to_tally(plan);
+    kw_free(arena.base);
+    return kw_progress_check(host->progress, error);
+}
+
+static kw_status search(kw_device *device, const kw_search_job *job, kw_error *error) {
+    search_plan plan = {.cpu = (kw_cpu *)device, .job = job, .sketch = job->sketch};
+    kw_sketch *own = NULL;
+    kw_status status = KW_OK;
+    if (!job->sketch && job->method == KW_METHOD_AUTO) {
+        status = kw_sketch_create(plan.cpu, &job->base, job->metric, job->queries.rows, INT64_MAX,
+                                  &own, error);
+        plan.sketch = own;
+    }
+    if (!status) status = run(&plan, error);
+    kw_sketch_destroy(own);
+    return status;
+}
+
+static kw_status sketch(kw_device *device, const kw_matrix *base, kw_metric metric,
+                        kw_sketch **created, kw_error *error) {
+    return kw_sketch_create((kw_cpu *)device, base, metric, INT64_MAX,
+                            base->rows * kw_sketch_allowance(base), created, error);
+}
+
+static void discard(kw_device *device, kw_sketch *unwanted) {
+    (void)device;
+    kw_sketch_destroy(unwanted);
+}
+
+const kw_search_table kw_cpu_search = {sketch, discard, search};

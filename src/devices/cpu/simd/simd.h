@@ -1,0 +1,43 @@
+/* The thin layer that kernels are written over. The build compiles each file of kernels/ once for
+ * each instruction set; FOR_ISA gives their tables names of their own.
+ *
+ * A `vec` is VEC_BYTES of raw bits; an operation's prefix says how it reads them. portable.h gives
+ * the meaning of each. Loads and stores need no alignment, and a mask has lane 0 in bit 0. */
+#ifndef KW_DEVICES_CPU_SIMD_SIMD_H
+#define KW_DEVICES_CPU_SIMD_SIMD_H
+
+#if defined(KW_ISA_AVX512)
+#include "devices/cpu/simd/avx512.h"
+#elif defined(KW_ISA_AVX2)
+#include "devices/cpu/simd/avx2.h"
+#else
+#include "devices/cpu/simd/portable.h"
+#endif
+
+enum {
+    LANES64 = VEC_BYTES / 8,
+    LANES32 = VEC_BYTES / 4,
+    TILE_BYTES = TILE_VECTORS * VEC_BYTES /* one row of a tile, or one step of a panel */
+};
+
+KW_INLINE vec f64_set(double value) {
+    return vec_splat64(&value);
+}
+
+KW_INLINE vec f32_set(float value) {
+    return vec_splat32(&value);
+}
+
+KW_INLINE vec i32_set(int32_t value) {
+    return vec_splat32(&value);
+}
+
+KW_INLINE vec f64_abs(vec a) {
+    return vec_and(a, vec_splat64(&(int64_t){INT64_MAX}));
+}
+
+KW_INLINE vec f32_abs(vec a) {
+    return vec_and(a, i32_set(INT32_MAX));
+}
+
+#endif
