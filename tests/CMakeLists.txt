@@ -11,3 +11,7 @@ function(kw_add_test name)
   target_link_libraries(${target} PRIVATE ${ARGN} ${CMOCKA} m)
   add_test(NAME ${name} COMMAND ${target})
 endfunction()
+
+if(KW_TOOLS)
+  add_subdirectory(io)
+endif()

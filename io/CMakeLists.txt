@@ -1,0 +1,13 @@
+find_package(ZLIB REQUIRED)
+
+# It compiles its own copy of two files of src/base, so that it does not need libkernweld.
+add_library(kernweld_io SHARED
+  bytes.c decimal.c elements.c entry.c format.c idx.c npy.c output.c sink.c source.c system.c
+  table.c vecs.c csv/columns.c csv/layout.c csv/read.c csv/rows.c csv/write.c
+  ../src/base/error.c ../src/base/view.c)
+target_include_directories(kernweld_io PUBLIC ${PROJECT_SOURCE_DIR}/include
+                           PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(kernweld_io PRIVATE KW_BUILDING ZLIB_CONST)
+target_link_libraries(kernweld_io PRIVATE ZLIB::ZLIB m)
+set_target_properties(kernweld_io PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,3 @@
+foreach(subject csv decimal binary output)
+  kw_add_test(io/${subject} kernweld_io)
+endforeach()
