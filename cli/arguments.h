@@ -1,0 +1,55 @@
+/* Subcommands and their options: one table gives both the parser and the help. */
+#ifndef KW_CLI_ARGUMENTS_H
+#define KW_CLI_ARGUMENTS_H
+
+#include <stddef.h>
+
+#include "report.h"
+
+/* Each kind sets a field of its own type. */
+typedef enum {
+    OPTION_FLAG,    /* bool */
+    OPTION_TEXT,    /* const char * */
+    OPTION_INTEGER, /* int64_t, from `least` */
+    OPTION_REAL,    /* double, never NaN */
+    OPTION_CHOICE   /* int64_t: the position in `value`, which reads "one|two|three" */
+} option_kind;
+
+typedef struct option {
+    const char *name;  /* with its dashes; NULL ends a table */
+    const char *value; /* what the help calls it */
+    option_kind kind;
+    size_t offset; /* of its field */
+    const char *help;
+    int64_t least;
+    const char *alias;
+} option;
+
+/* A table of options, and where their struct lies in the subcommand's settings. */
+typedef struct option_group {
+    const option *options;
+    size_t offset;
+} option_group;
+
+/* The arguments that are not options. */
+typedef struct operands {
+    char **values;
+    int count;
+} operands;
+
+typedef struct command {
+    const char *name, *summary, *usage, *details;
+    option_group groups[4];
+    int least_operands, most_operands;
+    outcome (*run)(operands arguments);
+} command;
+
+extern const command knn_command, devices_command, selftest_command;
+
+/* Sets the fields of `settings` that are given, and leaves the operands in `arguments`. */
+outcome parse_arguments(const command *self, operands *arguments, void *settings);
+
+bool asks_for_help(operands arguments);
+void print_help(const command *self);
+
+#endif

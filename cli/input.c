@@ -1,0 +1,134 @@
+#include "input.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+const option csv_options[] = {
+    {"--columns", "LIST", OPTION_TEXT, offsetof(csv_settings, columns),
+     .help = "CSV: columns to use, by name or from 1, as in x,y,5-9"},
+    {"--skip", "N", OPTION_INTEGER, offsetof(csv_settings, skip),
+     .help = "CSV: lines to pass over at the top"},
+    {"--header", "auto|no|yes", OPTION_CHOICE, offsetof(csv_settings, header),
+     .help = "CSV: whether the first row holds names"},
+    {"--separator", "auto|comma|semicolon|tab|space|bar", OPTION_CHOICE,
+     offsetof(csv_settings, separator), .help = "CSV: what stands between columns"},
+    {"--decimal", "auto|point|comma", OPTION_CHOICE, offsetof(csv_settings, decimal),
+     .help = "CSV: the decimal mark"},
+    {0}};
+
+static outcome load(kw_context *context, const char *path, const csv_settings *csv, input *self) {
+    kw_table_options options;
+    kw_table_options_init(&options, sizeof options);
+    options.columns = csv->columns;
+    options.skip = csv->skip;
+    options.header = csv->header - 1;
+    options.separator = (const int32_t[]){0, ',', ';', '\t', ' ', '|'}[csv->separator];
+    options.decimal = (const int32_t[]){0, '.', ','}[csv->decimal];
+    char message[KW_MESSAGE_SIZE];
+    if (kw_table_load(path, &options, &self->table, message, sizeof message))
+        return fail("%s", message);
+
+    int64_t shape[] = {1, 1};
+    for (int32_t axis = 0; axis < kw_table_rank(self->table); axis++)
+        shape[axis > 0] *= kw_table_shape(self->table, axis);
+    self->path = path;
+    self->rows = shape[0];
+    self->columns = shape[1];
+    return check(context,
+                 kw_array_wrap(context, kw_table_type(self->table), 2, shape, NULL,
+                               kw_table_data(self->table), KW_WRAP_READ_ONLY, &self->array));
+}
+
+static bool same_number(double real, int64_t integer) {
+    return real >= -0x1p63 && real < 0x1p63 && (int64_t)real == integer && (double)integer == real;
+}
+
+/* Reads the array as f64 into `widened`, and lets go of it. */
+static outcome widen(kw_context *context, input *self) {
+    if (!(self->widened = allocate(self->rows, self->columns, sizeof(double)))) return FAILURE;
+    const kw_status status =
+        kw_array_read(self->array, KW_F64, self->widened, self->rows * self->columns);
+    kw_array_destroy(self->array);
+    self->array = NULL;
+    return check(context, status);
+}
+
+outcome load_points(kw_context *context, const char *path, const csv_settings *csv, input *points) {
+    if (load(context, path, csv, points)) return FAILURE;
+    const kw_type type = kw_table_type(points->table);
+    if (type != KW_I32 && type != KW_I64) return SUCCESS;
+    if (widen(context, points)) return FAILURE;
+    const int64_t *given = kw_table_data(points->table);
+    for (int64_t i = 0; type == KW_I64 && i < points->rows * points->columns; i++)
+        if (!same_number(points->widened[i], given[i]))
+            return fail("%s: row %" PRId64 " has %" PRId64 ", which f64 cannot hold exactly", path,
+                        i / points->columns, given[i]);
+    kw_table_destroy(points->table);
+    points->table = NULL;
+    const int64_t shape[] = {points->rows, points->columns};
+    return check(context, kw_array_wrap(context, KW_F64, 2, shape, NULL, points->widened,
+                                        KW_WRAP_READ_ONLY, &points->array));
+}
+
+static outcome load_whole_numbers(kw_context *context, const char *path, input *numbers) {
+    if (load(context, path, &(csv_settings){0}, numbers)) return FAILURE;
+    const int64_t count = numbers->rows * numbers->columns;
+    if (!(numbers->integers = allocate(count, 1, sizeof(int64_t)))) return FAILURE;
+    if (check(context, kw_array_read(numbers->array, KW_I64, numbers->integers, count)))
+        return FAILURE;
+    if (kw_table_type(numbers->table) == KW_I64) return SUCCESS;
+    if (widen(context, numbers)) return FAILURE;
+    for (int64_t i = 0; i < count; i++) {
+        const int64_t value = numbers->integers[i]; /* past 2^53, CSV may have been rounded */
+        if (!same_number(numbers->widened[i], value) || value >= 1LL << 53 || value <= -(1LL << 53))
+            return fail("%s: row %" PRId64 " has %.17g, which is not a whole number below 2^53",
+                        path, i / numbers->columns, numbers->widened[i]);
+    }
+    return SUCCESS;
+}
+
+static outcome check_rows(const input *numbers, const input *owner) {
+    if (numbers->rows == owner->rows) return SUCCESS;
+    return fail("%s has %" PRId64 " rows, but needs one for each of the %" PRId64 " in %s",
+                numbers->path, numbers->rows, owner->rows, owner->path);
+}
+
+outcome load_integers(kw_context *context, const char *path, const input *owner, input *numbers) {
+    return load_whole_numbers(context, path, numbers) ? FAILURE : check_rows(numbers, owner);
+}
+
+outcome load_column(kw_context *context, const char *path, const input *owner, input *numbers) {
+    if (load_whole_numbers(context, path, numbers)) return FAILURE;
+    if (numbers->rows == 1 && numbers->columns == owner->rows) return SUCCESS;
+    if (numbers->columns == 1) return check_rows(numbers, owner);
+    return fail("%s has %" PRId64 " columns, but must have one", path, numbers->columns);
+}
+
+outcome check_same_columns(const input *first, const input *second) {
+    if (first->columns != second->columns)
+        return fail("columns differ: %s has %" PRId64 ", but %s has %" PRId64, first->path,
+                    first->columns, second->path, second->columns);
+    char name[KW_MESSAGE_SIZE], other[KW_MESSAGE_SIZE];
+    for (int64_t i = 0; first->rows > 0 && i < first->columns; i++) {
+        kw_table_name(first->table, i, name, sizeof name);
+        kw_table_name(second->table, i, other, sizeof other);
+        if (!*name || !*other || strcasecmp(name, other) == 0) continue;
+        for (int64_t j = 0; j < second->columns; j++) {
+            kw_table_name(second->table, j, other, sizeof other);
+            if (strcasecmp(name, other) == 0)
+                return fail("columns differ: \"%s\" is number %" PRId64 " in %s, but %" PRId64
+                            " in %s; list them by name with --columns",
+                            name, i + 1, first->path, j + 1, second->path);
+        }
+    }
+    return SUCCESS;
+}
+
+void release_input(input *self) {
+    kw_array_destroy(self->array);
+    kw_table_destroy(self->table);
+    free(self->integers);
+    free(self->widened);
+}

@@ -1,0 +1,42 @@
+/* Files as matrices: the first axis gives the rows, and all the others a row's columns. */
+#ifndef KW_CLI_INPUT_H
+#define KW_CLI_INPUT_H
+
+#include "arguments.h"
+#include "kernweld_io.h"
+
+/* How to read CSV files of points. The last three are positions among the options' choices. */
+typedef struct csv_settings {
+    const char *columns;
+    int64_t skip, header, separator, decimal;
+} csv_settings;
+
+extern const option csv_options[];
+
+/* Zero it first, and release it even if loading fails. */
+typedef struct input {
+    const char *path;
+    int64_t rows, columns;
+    kw_array *array;   /* points only */
+    int64_t *integers; /* integers only */
+    kw_table *table;
+    double *widened;
+} input;
+
+/* Leaves the points in `array`. Those of i32 or i64 become f64, if that is exact. */
+outcome load_points(kw_context *context, const char *path, const csv_settings *csv, input *points);
+
+/* Leaves whole numbers, of whatever type, in `integers`. There must be a row for each of `owner`'s.
+ */
+outcome load_integers(kw_context *context, const char *path, const input *owner, input *numbers);
+
+/* The same, with exactly one number for each row, in a column or a line. */
+outcome load_column(kw_context *context, const char *path, const input *owner, input *numbers);
+
+/* Both must have as many columns, and in the same order where they are named. */
+outcome check_same_columns(const input *first, const input *second);
+
+/* No queued work may still use it. */
+void release_input(input *self);
+
+#endif

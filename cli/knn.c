@@ -1,0 +1,253 @@
+/* `kernweld knn`: exact nearest neighbours, and classification by them. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "devices.h"
+#include "neighbours.h"
+#include "output.h"
+#include "progress.h"
+
+typedef struct knn_settings {
+    int64_t k, metric, limit;    /* k is 0 and limit is -1 unless given */
+    double radius, max_distance; /* NaN unless given */
+    const char *mask, *labels, *truth, *output, *distances;
+    bool pairs_once, explain;
+    csv_settings csv;
+    device_settings device;
+} knn_settings;
+
+#define FIELD(name) offsetof(knn_settings, name)
+
+static const option knn_options[] = {
+    {"-k", "N", OPTION_INTEGER, FIELD(k), .help = "find the N nearest points", .least = 1},
+    {"--radius", "R", OPTION_REAL, FIELD(radius), .help = "find every point within R, inclusive"},
+    /* In the order of kw_metric. */
+    {"--metric", "euclidean|sqeuclidean|manhattan|chebyshev|cosine|dot", OPTION_CHOICE,
+     FIELD(metric), .help = "default: euclidean; with dot, larger is nearer"},
+    {"--max-distance", "D", OPTION_REAL, FIELD(max_distance),
+     .help = "with -k: leave out points farther than D"},
+    {"--limit", "N", OPTION_INTEGER, FIELD(limit),
+     .help = "with --radius: fail if there are over N results"},
+    {"--pairs-once", "", OPTION_FLAG, FIELD(pairs_once),
+     .help = "with --radius and no QUERIES: list each pair once"},
+    {"--mask", "FILE", OPTION_TEXT, FIELD(mask), .help = "leave out base points whose entry is 0"},
+    {"--labels", "FILE", OPTION_TEXT, FIELD(labels),
+     .help = "the base's labels: classify by majority vote"},
+    {"--truth", "FILE", OPTION_TEXT, FIELD(truth),
+     .help = "true labels, for accuracy; or neighbours, for recall"},
+    {"--output", "FILE", OPTION_TEXT, FIELD(output),
+     .help = "write the result in the format of FILE's extension", .alias = "-o"},
+    {"--distances", "FILE", OPTION_TEXT, FIELD(distances),
+     .help = "write the distances too, a row for each query"},
+    {"--explain", "", OPTION_FLAG, FIELD(explain), .help = "say how the search ran"},
+    {0}};
+
+typedef struct knn_job {
+    knn_settings settings;
+    kw_context *context;
+    input base, separate_queries, mask, labels, truth;
+    const input *queries; /* the base, in a self-search */
+    kw_array *mask_array;
+    outputs files;
+    kw_output *result_file, *distances_file;
+    search_arrays arrays;
+    neighbours found;
+    int64_t *predicted;
+    double seconds;
+} knn_job;
+
+static outcome check_settings(const knn_settings *settings, bool self_search) {
+    const bool by_radius = !isnan(settings->radius);
+    if (by_radius == (settings->k > 0)) return misuse("give either -k or --radius");
+    if (by_radius && !isnan(settings->max_distance))
+        return misuse("--max-distance goes with -k, not --radius");
+    if (!by_radius && settings->limit >= 0) return misuse("--limit goes with --radius, not -k");
+    if (settings->pairs_once && !(by_radius && self_search))
+        return misuse("--pairs-once goes with --radius, and no QUERIES");
+    if (settings->distances && strcmp(settings->distances, settings->output) == 0)
+        return misuse("the result and --distances both go to %s", settings->output);
+    return SUCCESS;
+}
+
+static outcome load_mask(knn_job *job) {
+    if (load_column(job->context, job->settings.mask, &job->base, &job->mask)) return FAILURE;
+    const int64_t count = job->base.rows;
+    for (int64_t i = 0; i < count; i++)
+        job->mask.integers[i] = job->mask.integers[i] != 0;
+    kw_status status = kw_array_create(job->context, KW_U8, 1, &count, &job->mask_array);
+    if (!status) status = kw_array_write(job->mask_array, KW_I64, job->mask.integers, count);
+    return check(job->context, status);
+}
+
+static outcome load_truth(knn_job *job) {
+    input *truth = &job->truth;
+    if (job->settings.labels)
+        return load_column(job->context, job->settings.truth, job->queries, truth);
+    if (load_integers(job->context, job->settings.truth, job->queries, truth)) return FAILURE;
+    for (int64_t i = 0; i < truth->rows * truth->columns; i++)
+        if (truth->integers[i] >= job->base.rows)
+            return fail("%s: row %" PRId64 " names point %" PRId64 ", but %s has only %" PRId64,
+                        truth->path, i / truth->columns, truth->integers[i], job->base.path,
+                        job->base.rows);
+    return SUCCESS;
+}
+
+static outcome load_inputs(knn_job *job, operands paths) {
+    const knn_settings *settings = &job->settings;
+    job->queries = paths.count > 1 ? &job->separate_queries : &job->base;
+    if (load_points(job->context, paths.values[0], &settings->csv, &job->base)) return FAILURE;
+    if (paths.count > 1 &&
+        (load_points(job->context, paths.values[1], &settings->csv, &job->separate_queries) ||
+         check_same_columns(&job->base, job->queries)))
+        return FAILURE;
+    if (settings->mask && load_mask(job)) return FAILURE;
+    if (settings->labels && load_column(job->context, settings->labels, &job->base, &job->labels))
+        return FAILURE;
+    return settings->truth ? load_truth(job) : SUCCESS;
+}
+
+static outcome open_outputs(knn_job *job) {
+    if (open_output(&job->files, job->settings.output, false, &job->result_file)) return FAILURE;
+    if (!job->settings.distances) return SUCCESS;
+    return open_output(&job->files, job->settings.distances, true, &job->distances_file);
+}
+
+static kw_status start_search(knn_job *job) {
+    const knn_settings *settings = &job->settings;
+    kw_index_options index;
+    kw_index_options_init(&index, sizeof index);
+    index.metric = (kw_metric)settings->metric;
+    kw_search_options search;
+    kw_search_options_init(&search, sizeof search);
+    search.max_distance = settings->max_distance;
+    search.mask = job->mask_array;
+    search.pairs_once = settings->pairs_once;
+    if (settings->limit >= 0) search.limit = settings->limit;
+
+    const kw_array *base = job->base.array, *queries = job->separate_queries.array;
+    search_arrays *out = &job->arrays;
+    if (settings->k == 0)
+        return kw_radius(job->context, base, queries, settings->radius, &index, &search,
+                         &out->offsets, &out->distances, &out->indices);
+    const kw_status status =
+        create_search_arrays(job->context, job->queries->rows, settings->k, out);
+    if (status) return status;
+    return kw_knn(job->context, base, queries, settings->k, &index, &search, out->distances,
+                  out->indices);
+}
+
+static outcome explain(kw_context *context) {
+    const int64_t size = kw_context_explain(context, NULL, 0);
+    char *text = allocate(size, 1, 1);
+    if (!text) return FAILURE;
+    (void)kw_context_explain(context, text, size);
+    const size_t length = strlen(text);
+    note("%.*s", (int)length - (length > 0 && text[length - 1] == '\n'), text);
+    free(text);
+    return SUCCESS;
+}
+
+static outcome search(knn_job *job) {
+    progress bar;
+    if (progress_begin(&bar, job->context) || progress_end(&bar, start_search(job))) return FAILURE;
+    job->seconds = seconds_now() - bar.start;
+    if (job->settings.explain && explain(job->context)) return FAILURE;
+    const outcome result = read_neighbours(job->context, &job->arrays, &job->found);
+    release_search_arrays(&job->arrays);
+    return result;
+}
+
+static outcome write_result(knn_job *job) {
+    const neighbours *found = &job->found;
+    if (job->settings.labels) {
+        job->predicted = allocate(found->queries, 1, sizeof *job->predicted);
+        if (!job->predicted || vote(found, job->labels.integers, job->predicted)) return FAILURE;
+        return write_array(job->result_file, KW_I64, 1, &found->queries, job->predicted);
+    }
+    if (kw_output_is_text(job->result_file)) return write_pairs(job->result_file, found);
+    return write_indices(job->result_file, found);
+}
+
+/* The distances go first: the result may be for standard output, where nothing can be taken back.
+ */
+static outcome write_outputs(knn_job *job) {
+    const double worst = job->settings.metric == KW_DOT ? -INFINITY : INFINITY;
+    if (job->distances_file && write_distances(job->distances_file, &job->found, worst))
+        return FAILURE;
+    return write_result(job) ? FAILURE : commit_outputs(&job->files);
+}
+
+static void note_share(int64_t part, int64_t whole, const char *words, const char *measure) {
+    const double percent = whole > 0 ? 100 * (double)part / (double)whole : 100;
+    /* Rounding must not pass off a miss as a perfect score. */
+    note("%" PRId64 " of %" PRId64 " %s (%s%.2f%%)", part, whole, words, measure,
+         part < whole ? fmin(percent, 99.99) : percent);
+}
+
+static outcome summarise(const knn_job *job) {
+    const device_entry device = device_of(job->context);
+    note("searched %" PRId64 " x %" PRId64 " points for %" PRId64 " %s in %.3f s on %s (%s)",
+         job->base.rows, job->base.columns, job->queries->rows,
+         job->queries->rows == 1 ? "query" : "queries", job->seconds, device.name,
+         device.description);
+    if (!job->settings.truth) return SUCCESS;
+    if (job->settings.labels) {
+        note_share(count_right(&job->found, job->predicted, job->truth.integers),
+                   job->found.queries, "right", "");
+        return SUCCESS;
+    }
+    const int64_t k = job->settings.k, given = job->truth.columns;
+    int64_t recalled, total;
+    if (count_recalled(&job->found, &job->truth, k > 0 && k < given ? k : given, job->base.rows,
+                       &recalled, &total))
+        return FAILURE;
+    note_share(recalled, total, "true neighbours found", "recall ");
+    return SUCCESS;
+}
+
+static void release_job(knn_job *job) {
+    release_outputs(&job->files);
+    release_search_arrays(&job->arrays);
+    release_neighbours(&job->found);
+    free(job->predicted);
+    kw_array_destroy(job->mask_array);
+    input *const inputs[] = {&job->base, &job->separate_queries, &job->mask, &job->labels,
+                             &job->truth};
+    for (int i = 0; i < COUNT_OF(inputs); i++)
+        release_input(inputs[i]);
+    kw_context_destroy(job->context);
+}
+
+static outcome run_knn(operands arguments) {
+    knn_job job = {.settings = {.limit = -1, .radius = NAN, .max_distance = NAN, .output = "-"}};
+    outcome result = parse_arguments(&knn_command, &arguments, &job.settings);
+    if (!result) result = check_settings(&job.settings, arguments.count == 1);
+    if (!result) result = open_device(&job.settings.device, &job.context);
+    if (!result) result = load_inputs(&job, arguments);
+    if (!result) result = open_outputs(&job);
+    if (!result) result = search(&job);
+    if (!result) result = write_outputs(&job);
+    if (!result) result = summarise(&job);
+    release_job(&job);
+    return result;
+}
+
+const command knn_command = {
+    .name = "knn",
+    .summary = "Find exact nearest neighbours, or classify by them",
+    .usage = "BASE [QUERIES] (-k N | --radius R) [OPTIONS]",
+    .details =
+        "Without QUERIES, each point of BASE is searched for among the others. As CSV, the\n"
+        "result is a header, then query,rank,index,distance, counted from 0; an array format\n"
+        "gets the indices. With --labels, the result is a label for each query.\n\n"
+        "Examples:\n"
+        "  kernweld knn base.npy queries.npy -k 10 -o indices.npy --distances distances.npy\n"
+        "  kernweld knn places.csv --columns x,y --radius 0.5 --pairs-once\n"
+        "  kernweld knn train.npy test.npy -k 5 --labels train-y.npy --truth test-y.npy\n"
+        "  kernweld knn base.fvecs query.fvecs -k 100 --truth groundtruth.ivecs -o found.ivecs\n",
+    .groups = {{knn_options, 0}, {csv_options, FIELD(csv)}, {device_options, FIELD(device)}},
+    .least_operands = 1,
+    .most_operands = 2,
+    .run = run_knn};

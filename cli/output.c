@@ -1,0 +1,58 @@
+#include "output.h"
+
+#include <assert.h>
+
+#include "progress.h"
+
+enum { ELEMENTS_BETWEEN_CHECKS = 1 << 18, ELEMENT_SIZE = 8 };
+
+outcome open_output(outputs *all, const char *path, bool rounds, kw_output **file) {
+    assert(all->count < COUNT_OF(all->files));
+    catch_interrupts();
+    kw_output_options options;
+    kw_output_options_init(&options, sizeof options);
+    options.round = rounds;
+    char message[KW_MESSAGE_SIZE];
+    if (kw_output_create(path, &options, file, message, sizeof message)) return fail("%s", message);
+    all->files[all->count++] = *file;
+    return SUCCESS;
+}
+
+outcome write_names(kw_output *file, const char *const *names, int count) {
+    char message[KW_MESSAGE_SIZE];
+    for (int i = 0; i < count; i++)
+        if (kw_output_name(file, names[i], message, sizeof message)) return fail("%s", message);
+    return SUCCESS;
+}
+
+outcome write_array(kw_output *file, kw_type type, int32_t rank, const int64_t *shape,
+                    const void *data) {
+    const int64_t rows = shape[0], columns = rank > 1 ? shape[1] : 1;
+    /* Text is slow enough to be worth interrupting. */
+    const int64_t step =
+        kw_output_is_text(file) ? ELEMENTS_BETWEEN_CHECKS / (columns + 1) + 1 : rows;
+    int64_t first = 0;
+    do {
+        if (check_interrupt()) return FAILURE;
+        const int64_t block[] = {rows - first < step ? rows - first : step, columns};
+        const char *start = (const char *)data + first * columns * ELEMENT_SIZE;
+        char message[KW_MESSAGE_SIZE];
+        if (kw_output_write(file, type, rank, block, start, message, sizeof message))
+            return fail("%s", message);
+        first += step;
+    } while (first < rows);
+    return SUCCESS;
+}
+
+outcome commit_outputs(outputs *all) {
+    if (check_interrupt()) return FAILURE;
+    char message[KW_MESSAGE_SIZE];
+    if (kw_output_commit(all->files, all->count, message, sizeof message))
+        return fail("%s", message);
+    return SUCCESS;
+}
+
+void release_outputs(outputs *all) {
+    while (all->count > 0)
+        kw_output_destroy(all->files[--all->count]);
+}

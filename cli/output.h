@@ -1,0 +1,27 @@
+/* A subcommand's results: all of its files appear, whole, or none does. */
+#ifndef KW_CLI_OUTPUT_H
+#define KW_CLI_OUTPUT_H
+
+#include "kernweld_io.h"
+#include "report.h"
+
+/* Zero it first, and release it in any case. */
+typedef struct outputs {
+    kw_output *files[2];
+    int32_t count;
+} outputs;
+
+/* `path` may be "-". Open before long work, so that a bad name is found early. `rounds` lets f64
+ * values go to a format of f32. */
+outcome open_output(outputs *all, const char *path, bool rounds, kw_output **file);
+
+outcome write_names(kw_output *file, const char *const *names, int count);
+
+/* Writes (rows, columns) elements of f64 or i64, or a vector if `rank` is 1. */
+outcome write_array(kw_output *file, kw_type type, int32_t rank, const int64_t *shape,
+                    const void *data);
+
+outcome commit_outputs(outputs *all);
+void release_outputs(outputs *all);
+
+#endif

@@ -1,0 +1,40 @@
+#include "report.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void print_line(const char *prefix, const char *format, va_list arguments) {
+    (void)fputs(prefix, stderr);
+    (void)vfprintf(stderr, format, arguments);
+    (void)fputc('\n', stderr);
+}
+
+void note(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_line("", format, arguments);
+    va_end(arguments);
+}
+
+void complain(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_line("kernweld: ", format, arguments);
+    va_end(arguments);
+}
+
+outcome check(kw_context *context, kw_status status) {
+    if (!status) return SUCCESS;
+    char message[KW_MESSAGE_SIZE];
+    kw_context_message(context, message, sizeof message);
+    return fail("%s", message);
+}
+
+void *allocate(int64_t rows, int64_t columns, int64_t element_size) {
+    const bool fits = columns == 0 || rows < INT64_MAX / element_size / columns;
+    void *block = fits ? calloc((size_t)(rows * columns + 1), (size_t)element_size) : NULL;
+    if (!block) complain("out of memory for %" PRId64 " x %" PRId64 " values", rows, columns);
+    return block;
+}

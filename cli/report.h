@@ -1,0 +1,28 @@
+/* How the command ends: its exit status, and a cause on standard error. */
+#ifndef KW_CLI_REPORT_H
+#define KW_CLI_REPORT_H
+
+#include <stdbool.h>
+
+#include "kernweld.h"
+
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+
+/* Whoever first returns a failure has printed its cause. */
+typedef enum { SUCCESS = 0, FAILURE = 1, WRONG_USAGE = 2 } outcome;
+
+/* Both print a line on standard error; `complain` puts "kernweld: " first. */
+void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Macros, so that analysers see what is returned. */
+#define fail(...) (complain(__VA_ARGS__), FAILURE)
+#define misuse(...) (complain(__VA_ARGS__), WRONG_USAGE)
+
+/* The outcome of a call on `context`. */
+outcome check(kw_context *context, kw_status status);
+
+/* A zeroed matrix for the caller to free; or NULL, after a complaint. */
+void *allocate(int64_t rows, int64_t columns, int64_t element_size);
+
+#endif
