@@ -42,6 +42,10 @@ if(KW_TOOLS)
   add_subdirectory(io)
   add_subdirectory(cli)
 endif()
+if(SKBUILD) # the Python wheel carries the library as one plain file
+  install(FILES $<TARGET_FILE:kernweld> DESTINATION kernweld COMPONENT python
+          RENAME libkernweld${CMAKE_SHARED_LIBRARY_SUFFIX})
+endif()
 if(KW_TESTS)
   enable_testing()
   add_subdirectory(tests)

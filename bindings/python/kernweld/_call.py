@@ -1,0 +1,183 @@
+"""One operation on a context: lend it arrays, queue the work, wait, and clean up.
+
+with calling(context) as call:
+    x = call.input(Input("x", value), dtypes)
+    result, out = call.output(home, x.shape, F64)
+    call.run(lib.kw_operation, context.handle, x.handle, out)
+"""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
+from contextlib import contextmanager
+from ctypes import c_int64
+from typing import NamedTuple
+
+import numpy as np
+
+from ._context import Context
+from ._errors import Error
+from ._homes import Array, Home
+from ._inputs import Input
+from ._library import PENDING, TYPES, WRAP_DEVICE, WRAP_READ_ONLY, Handle, lib
+from ._memory import DType, Memory
+
+_DTYPES = {code: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name, code in TYPES.items()}
+_TYPES = {dtype: code for code, dtype in _DTYPES.items()}
+F64, F32, F16, U8, I8, I64 = map(np.dtype, ("f8", "f4", "f2", "u1", "i1", "i8"))
+
+# Python handles a signal only between calls into the library, so no wait may last longer.
+_WAIT_MILLISECONDS = 50
+
+
+class Wrapped(NamedTuple):
+    handle: Handle
+    memory: Memory
+
+
+class Call:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._arrays: list[Handle] = []
+        self._owners: list[object] = []
+
+    def keep(self, owner: object) -> None:
+        """Keeps `owner` alive for as long as the work may run."""
+        self._owners.append(owner)
+
+    def input(self, argument: Input, dtypes: Sequence[DType]) -> Wrapped:
+        gpu = argument.home.gpu
+        if gpu is not None and gpu != self._context.gpu:
+            raise Error(
+                f"{argument.name} is on cuda:{gpu}, but the work is on {self._context.name}: "
+                "move one to the other"
+            )
+        memory = argument.memory(dtypes, self._context.stream)
+        return Wrapped(self._wrap(memory, WRAP_READ_ONLY), memory)
+
+    def output(self, home: Home, shape: tuple[int, ...], dtype: DType) -> tuple[Array, Handle]:
+        """A new array in `home`, and the library's handle on it."""
+        array = home.empty(shape, dtype)
+        return array, self._wrap(home.borrow("the result", array, self._context.stream), 0)
+
+    def new_array(self) -> Handle:
+        """A place for the library to return an array in, which ends with the call."""
+        self._arrays.append(Handle())
+        return self._arrays[-1]
+
+    def take(self, home: Home, handle: Handle) -> Array:
+        """A copy, in `home`, of a finished array that the library made."""
+        shape = tuple(lib.kw_array_shape(handle, axis) for axis in range(lib.kw_array_rank(handle)))
+        dtype = _DTYPES[lib.kw_array_type(handle)]
+        array = home.empty(shape, dtype)
+        if 0 in shape:
+            return array
+        if home.makes_gpu_arrays:
+            home.fill(array, Memory(lib.kw_array_data(handle), dtype, shape, None, True, handle))
+        else:
+            address = home.borrow("the result", array, self._context.stream).address
+            self._context.check(lib.kw_array_read(handle, _TYPES[dtype], address, math.prod(shape)))
+        return array
+
+    def run(self, queued: Callable[..., int], *arguments: object) -> None:
+        """Calls a function that queues work, and waits for the work. Ctrl-C cancels it."""
+        self._context.check(queued(*arguments))
+        future = Handle()
+        try:
+            self._context.check(lib.kw_future_create(self._context.handle, future))
+            while (status := lib.kw_future_wait(future, _WAIT_MILLISECONDS)) == PENDING:
+                pass
+            self._context.check(status)
+        finally:
+            lib.kw_future_destroy(future)
+
+    def run_to_end(self, queued: Callable[..., int], *arguments: object) -> None:
+        """The same for work that must not be cancelled. Ctrl-C takes effect after it."""
+        try:
+            self._context.check(queued(*arguments))
+        finally:
+            self._context.check(lib.kw_context_wait(self._context.handle))
+
+    def run_waiting(self, waiting: Callable[..., int], *arguments: object) -> None:
+        """The same for a function that waits by itself, and so needs a thread to be cancelled."""
+        context = self._context
+        if threading.current_thread() is not threading.main_thread():  # no signal comes here
+            context.check(waiting(*arguments))
+            return
+        # A failure comes back as its message. As an exception, it would hold this frame in a cycle.
+        outcome: futures.Future[str | None] = futures.Future()
+
+        def work() -> None:
+            if outcome.set_running_or_notify_cancel():
+                try:
+                    outcome.set_result(context.message() if waiting(*arguments) else None)
+                except BaseException as error:
+                    outcome.set_exception(error)
+
+        try:
+            threading.Thread(target=work, name="kernweld").start()
+            if (message := outcome.result()) is not None:
+                raise Error(message)
+        finally:
+            _stop(context, outcome)
+
+    def _wrap(self, memory: Memory, flags: int) -> Handle:
+        self.keep(memory)
+        handle = self.new_array()
+        rank = len(memory.shape)
+        extents = c_int64 * rank
+        self._context.check(
+            lib.kw_array_wrap(
+                self._context.handle,
+                _TYPES[memory.dtype],
+                rank,
+                extents(*memory.shape),
+                None if memory.strides is None else extents(*memory.strides),
+                memory.address,
+                flags | (WRAP_DEVICE if memory.on_device else 0),
+                handle,
+            )
+        )
+        return handle
+
+    def close(self) -> None:
+        while self._arrays:
+            lib.kw_array_destroy(self._arrays.pop())
+
+
+def _stop(context: Context, outcome: futures.Future[str | None]) -> None:
+    """Returns only once the thread is out of the library, however often Ctrl-C is pressed."""
+    while True:
+        try:
+            # Cancelling is repeated, as the thread may not have queued its work yet.
+            while not (outcome.done() or outcome.cancel()):
+                lib.kw_context_cancel(context.handle)
+                futures.wait([outcome], _WAIT_MILLISECONDS / 1000)
+            return
+        except KeyboardInterrupt:
+            continue
+
+
+def _abandon(context: Context) -> None:
+    """Stops whatever an unfinished call left queued, and drops its failure."""
+    lib.kw_context_cancel(context.handle)
+    lib.kw_context_wait(context.handle)
+    context.unfinished = None
+
+
+@contextmanager
+def calling(context: Context) -> Iterator[Call]:
+    """Takes a turn on the context. Memory that the call lends outlives the work, come what may."""
+    with context.lock:
+        if context.unfinished:  # left by a fork, or by a second Ctrl-C during clean-up
+            _abandon(context)
+        context.unfinished = call = Call(context)
+        try:
+            yield call
+            context.unfinished = None
+        except BaseException:
+            _abandon(context)
+            raise
+        finally:
+            call.close()

@@ -1,0 +1,138 @@
+"""The parts of kernweld.h that the package uses. A test holds them against the header."""
+
+import ctypes
+import os
+import sys
+from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+OK, LIMIT, PENDING = 0, 5, 9
+MESSAGE_SIZE = 512
+WRAP_READ_ONLY, WRAP_DEVICE = 1, 2
+
+TYPES = {"f64": 0, "f32": 1, "f16": 2, "u8": 3, "i8": 4, "i32": 5, "i64": 6}
+METRICS = {"euclidean": 0, "sqeuclidean": 1, "manhattan": 2, "chebyshev": 3, "cosine": 4, "dot": 5}
+METHODS = {"auto": 0, "plain": 1, "reference": 2}
+
+Handle = c_void_p
+
+
+class Options(ctypes.Structure):
+    """An options struct: the library's defaults, but for the fields given that are not None."""
+
+    c_name: str
+
+    def __init__(self, **fields: object) -> None:
+        getattr(lib, f"{self.c_name}_init")(self, ctypes.sizeof(self))
+        for field, value in fields.items():
+            if value is not None:
+                setattr(self, field, value)
+
+
+class ContextOptions(Options):
+    c_name = "kw_context_options"
+    _fields_ = (
+        ("size", c_int64),
+        ("memory_limit", c_int64),
+        ("threads", c_int32),
+        ("adopt_stream", c_int32),
+        ("stream", c_uint64),
+    )
+
+
+class IndexOptions(Options):
+    c_name = "kw_index_options"
+    _fields_ = (("size", c_int64), ("metric", c_int32), ("method", c_int32), ("borrow", c_int64))
+
+
+class SearchOptions(Options):
+    c_name = "kw_search_options"
+    _fields_ = (
+        ("size", c_int64),
+        ("max_distance", c_double),
+        ("mask", Handle),
+        ("limit", c_int64),
+        ("pairs_once", c_int64),
+    )
+
+
+_Status = c_int32
+_NewHandle = POINTER(Handle)
+_Int64s = POINTER(c_int64)
+_Context = POINTER(ContextOptions)
+_Index = POINTER(IndexOptions)
+_Search = POINTER(SearchOptions)
+_TEXT = (c_char_p, c_int64)
+
+# The result's type, then the arguments'.
+SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "kw_version": (c_int32,),
+    "kw_device_describe": (_Status, c_int32, *_TEXT, *_TEXT),
+    "kw_context_options_init": (None, _Context, c_int64),
+    "kw_context_create": (_Status, c_char_p, _Context, _NewHandle, *_TEXT),
+    "kw_context_message": (None, Handle, *_TEXT),
+    "kw_context_device": (None, Handle, *_TEXT, *_TEXT),
+    "kw_context_stream": (c_uint64, Handle),
+    "kw_context_wait": (_Status, Handle),
+    "kw_context_cancel": (None, Handle),
+    "kw_context_memory": (None, Handle, _Int64s, _Int64s),
+    "kw_context_explain": (c_int64, Handle, *_TEXT),
+    "kw_future_create": (_Status, Handle, _NewHandle),
+    "kw_future_wait": (_Status, Handle, c_int64),
+    "kw_future_destroy": (None, Handle),
+    "kw_array_wrap": (
+        _Status, Handle, c_int32, c_int32, _Int64s, _Int64s, c_void_p, c_int32, _NewHandle
+    ),
+    "kw_array_destroy": (None, Handle),
+    "kw_array_read": (_Status, Handle, c_int32, c_void_p, c_int64),
+    "kw_array_type": (c_int32, Handle),
+    "kw_array_rank": (c_int32, Handle),
+    "kw_array_shape": (c_int64, Handle, c_int32),
+    "kw_array_data": (c_void_p, Handle),
+    "kw_index_options_init": (None, _Index, c_int64),
+    "kw_search_options_init": (None, _Search, c_int64),
+    "kw_index_create": (_Status, Handle, Handle, _Index, _NewHandle),
+    "kw_index_add": (_Status, Handle, Handle),
+    "kw_index_count": (c_int64, Handle),
+    "kw_index_destroy": (None, Handle),
+    "kw_index_search": (_Status, Handle, Handle, c_int64, _Search, Handle, Handle),
+    "kw_index_radius": (
+        _Status, Handle, Handle, c_double, _Search, _NewHandle, _NewHandle, _NewHandle
+    ),
+    "kw_knn": (_Status, Handle, Handle, Handle, c_int64, _Index, _Search, Handle, Handle),
+}  # fmt: skip
+
+
+def _load() -> ctypes.CDLL:
+    suffix = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
+    path = os.environ.get("KERNWELD_LIBRARY") or Path(__file__).with_name(f"libkernweld{suffix}")
+    try:
+        library = ctypes.CDLL(str(path))
+        for name, (result, *arguments) in SIGNATURES.items():
+            function = getattr(library, name)
+            function.restype, function.argtypes = result, arguments
+    except (OSError, AttributeError) as error:
+        raise ImportError(
+            f"cannot load Kernweld's library ({error}): install the package with pip, "
+            "or set KERNWELD_LIBRARY to the library's file"
+        ) from None
+    return library
+
+
+lib = _load()
+
+
+def version() -> str:
+    number = lib.kw_version()
+    return f"{number // 10000}.{number // 100 % 100}.{number % 100}"
+
+
+class Text:
+    """A buffer for the library to write into. Unpack `arguments` into the call."""
+
+    def __init__(self, size: int = MESSAGE_SIZE) -> None:
+        self.arguments = (ctypes.create_string_buffer(size), size)
+
+    def __str__(self) -> str:
+        return self.arguments[0].value.decode(errors="replace")

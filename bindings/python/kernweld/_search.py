@@ -1,0 +1,219 @@
+"""Exact nearest neighbours."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Literal
+
+from ._call import F16, F32, F64, I8, I64, U8, Call, Wrapped, calling
+from ._context import Context, get_context
+from ._errors import Error, choice, integer, real
+from ._homes import Array, Home
+from ._inputs import Input
+from ._library import METHODS, METRICS, Handle, IndexOptions, SearchOptions, lib
+from ._memory import DType
+
+Method = Literal["auto", "plain", "reference"]
+
+_POINT_DTYPES = (F64, F32, F16, U8, I8)
+
+
+def knn(
+    base: Array,
+    queries: Array | None,
+    k: int,
+    *,
+    metric: str = "euclidean",
+    max_distance: float | None = None,
+    mask: Array | None = None,
+    method: Method = "auto",
+    device: str = "auto",
+    threads: int | None = None,
+) -> tuple[Array, Array]:
+    """Finds the k points of `base`, (n, d), that are nearest to each of `queries`, (m, d).
+
+    Returns distances (float64) and indices (int64), both (m, k), best first, with ties going to the
+    lower index. A missing neighbour is index -1 at the worst infinity. `queries=None` searches the
+    base against itself, leaving out each point's own index.
+
+    metric: "euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine" (1 - cos), or "dot" (the
+        product itself, largest first).
+    max_distance: leave out neighbours worse than this, in the metric's units.
+    mask: a bool or uint8 for each base point; those at 0 are left out.
+    method: every method gives the same answer; "plain" and "reference" are slower, for checking.
+    device: a name from `devices()`. "auto" is the GPU that holds the inputs, else the best present.
+    threads: by default, as many as the process may use.
+    """
+    k = integer("k", k)
+    index_options = _index_options(metric, method)
+    base_input = Input("base", base)
+    query_input, mask_input = _optional("queries", queries), _optional("mask", mask)
+    context = _context_for(device, threads, method, base_input, query_input, mask_input)
+    with calling(context) as call:
+        points = _points(call, base_input)
+        asked, rows, home = _queries(call, query_input, points.memory.shape[0], base_input.home)
+        options = _search_options(call, mask_input, max_distance=max_distance)
+        results, outputs = _neighbours(call, home, rows, k)
+        call.run(
+            lib.kw_knn, context.handle, points.handle, asked, k, index_options, options, *outputs
+        )
+    return results
+
+
+class Index:
+    """A base, (n, d), prepared for many searches. The options are those of `knn`.
+
+    The index holds a copy of the base. With `borrow=True` it uses the base's own memory, which it
+    keeps alive, and which must not change.
+    """
+
+    __module__ = "kernweld"
+
+    def __init__(
+        self,
+        base: Array,
+        *,
+        metric: str = "euclidean",
+        borrow: bool = False,
+        method: Method = "auto",
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        options = _index_options(metric, method, borrow=borrow)
+        base_input = Input("base", base)
+        self._home = base_input.home
+        self._context = _context_for(device, threads, method, base_input)
+        self._handle = handle = Handle()
+        with calling(self._context) as call:
+            points = _points(call, base_input)
+            self._dtype = points.memory.dtype
+            self._borrowed = points.memory if borrow else None
+            try:
+                call.run(lib.kw_index_create, self._context.handle, points.handle, options, handle)
+            finally:
+                finalizer = weakref.finalize(handle, lib.kw_index_destroy, handle.value)
+                finalizer.atexit = False  # a daemon thread may still be searching
+
+    def __len__(self) -> int:
+        return int(lib.kw_index_count(self._handle))
+
+    def __repr__(self) -> str:
+        return f"<kernweld.Index of {len(self)} {self._dtype} points on {self._context.name}>"
+
+    def __reduce__(self) -> str:
+        raise TypeError("a kernweld.Index cannot be copied or pickled: build another from the base")
+
+    def add(self, points: Array) -> None:
+        """Appends a copy of `points`, numbered on from `len(self)`. They take the base's type."""
+        with calling(self._context) as call:
+            call.keep(self)
+            added = _points(call, Input("points", points), [self._dtype])
+            # A cancelled addition would leave the index unusable.
+            call.run_to_end(lib.kw_index_add, self._handle, added.handle)
+
+    def search(
+        self,
+        queries: Array | None,
+        k: int,
+        *,
+        max_distance: float | None = None,
+        mask: Array | None = None,
+    ) -> tuple[Array, Array]:
+        """Finds the k nearest points to each query, as `knn` does."""
+        k = integer("k", k)
+        with calling(self._context) as call:
+            call.keep(self)
+            asked, rows, home = _queries(call, _optional("queries", queries), len(self), self._home)
+            options = _search_options(call, _optional("mask", mask), max_distance=max_distance)
+            results, outputs = _neighbours(call, home, rows, k)
+            call.run(lib.kw_index_search, self._handle, asked, k, options, *outputs)
+        return results
+
+    def radius(
+        self,
+        queries: Array | None,
+        r: float,
+        *,
+        limit: int | None = None,
+        mask: Array | None = None,
+        pairs_once: bool = False,
+    ) -> tuple[Array, Array, Array]:
+        """Finds every point within `r` of each query, inclusive, in the metric's units.
+
+        Returns offsets, distances and indices: query i owns entries `offsets[i]:offsets[i + 1]` of
+        the other two, best first. For "dot", `r` is the least product.
+
+        limit: more results than this, in all, is an error that gives their count.
+        pairs_once: in a self-search (`queries=None`), list j under i only if j > i.
+        """
+        r = real("r", r)
+        with calling(self._context) as call:
+            call.keep(self)
+            asked, _, home = _queries(call, _optional("queries", queries), len(self), self._home)
+            options = _search_options(call, _optional("mask", mask), limit=limit, once=pairs_once)
+            found = [call.new_array() for _ in range(3)]
+            call.run_waiting(lib.kw_index_radius, self._handle, asked, r, options, *found)
+            offsets, distances, indices = (call.take(home, array) for array in found)
+        return offsets, distances, indices
+
+
+def _optional(name: str, value: Array | None) -> Input | None:
+    return None if value is None else Input(name, value)
+
+
+def _context_for(device: str, threads: int | None, method: str, *inputs: Input | None) -> Context:
+    if method == "reference" and device == "auto":
+        return get_context("cpu", threads)
+    gpus = (each.home.gpu for each in inputs if each and each.home.gpu is not None)
+    return get_context(device, threads, next(gpus, None))
+
+
+def _points(call: Call, argument: Input, dtypes: Sequence[DType] = _POINT_DTYPES) -> Wrapped:
+    points = call.input(argument, dtypes)
+    shape = points.memory.shape
+    if len(shape) != 2:
+        hint = "; use x[None, :] for one point, or x[:, None] for one column" * (len(shape) == 1)
+        raise Error(f"{argument.name} has shape {shape}, but must be (points, columns){hint}")
+    return points
+
+
+def _queries(
+    call: Call, queries: Input | None, base_rows: int, base_home: Home
+) -> tuple[Handle | None, int, Home]:
+    """The queries' handle, their number, and the home of the results."""
+    if queries is None:
+        return None, base_rows, base_home
+    points = _points(call, queries)
+    return points.handle, points.memory.shape[0], queries.home
+
+
+def _neighbours(
+    call: Call, home: Home, rows: int, k: int
+) -> tuple[tuple[Array, Array], tuple[Handle, Handle]]:
+    """New distances and indices, and their handles. The library refuses a k below 1."""
+    distances, distances_handle = call.output(home, (rows, max(k, 0)), F64)
+    indices, indices_handle = call.output(home, (rows, max(k, 0)), I64)
+    return (distances, indices), (distances_handle, indices_handle)
+
+
+def _index_options(metric: str, method: str, *, borrow: bool = False) -> IndexOptions:
+    return IndexOptions(
+        metric=choice("metric", metric, METRICS),
+        method=choice("method", method, METHODS),
+        borrow=bool(borrow),
+    )
+
+
+def _search_options(
+    call: Call,
+    mask: Input | None,
+    *,
+    max_distance: float | None = None,
+    limit: int | None = None,
+    once: bool = False,
+) -> SearchOptions:
+    return SearchOptions(
+        mask=None if mask is None else call.input(mask, [U8]).handle,
+        max_distance=None if max_distance is None else real("max_distance", max_distance),
+        limit=None if limit is None else integer("limit", limit),
+        pairs_once=bool(once),
+    )
