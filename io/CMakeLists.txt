@@ -1,10 +1,10 @@
 find_package(ZLIB REQUIRED)
 
-# It compiles its own copy of two files of src/base, so that it does not need libkernweld.
+# It compiles its own copy of three files of src/, so that it does not need libkernweld.
 add_library(kernweld_io SHARED
-  bytes.c decimal.c elements.c entry.c format.c idx.c npy.c output.c sink.c source.c system.c
+  bytes.c decimal.c elements.c format.c idx.c npy.c output.c report.c sink.c source.c system.c
   table.c vecs.c csv/columns.c csv/layout.c csv/read.c csv/rows.c csv/write.c
-  ../src/base/error.c ../src/base/view.c)
+  ../src/base/error.c ../src/base/view.c ../src/runtime/options.c)
 target_include_directories(kernweld_io PUBLIC ${PROJECT_SOURCE_DIR}/include
                            PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(kernweld_io PRIVATE KW_BUILDING ZLIB_CONST)

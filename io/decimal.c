@@ -195,7 +195,7 @@ static uint64_t round_to_digits(double value, int count, int *exponent) {
     if (value >= 1e-10 && value < 1e14) { /* value * 10^places is then exact in 128 bits */
         int twos;
         const uint64_t significand = (uint64_t)(frexp(value, &twos) * 0x1p53);
-        const uint64_t too_many = fives[count] << count;
+        const uint64_t too_many = fives[count] * (uint64_t)(1 << count);
         /* The estimate of log10(value) is right, or one too low. */
         for (int places = count - 1 - (int)floor((twos - 1) * 0.30103); places >= 0; places--) {
             const int shift = 53 - twos - places;
@@ -241,9 +241,9 @@ int kw_decimal_write(char text[KW_DECIMAL_SIZE], double value) {
         return kw_decimal_write_integer(text, (int64_t)value);
 
     char figures[KW_DECIMAL_SIZE];
-    uint64_t digits;
-    int exponent;
-    for (int count = 15;; count++) {
+    uint64_t digits = 0;
+    int exponent = 0;
+    for (int count = 15; count <= 17; count++) {
         digits = round_to_digits(magnitude, count, &exponent);
         if (count == 17) break;
         double back;

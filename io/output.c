@@ -4,8 +4,9 @@
 #include <string.h>
 
 #include "base/float_modes.h"
-#include "entry.h"
 #include "format.h"
+#include "report.h"
+#include "runtime/options.h"
 #include "system.h"
 
 struct kw_output {
@@ -16,16 +17,16 @@ struct kw_output {
     char name[];                          /* for messages */
 };
 
-static const kw_output_options defaults = {0};
+static const kw_output_options defaults = {.size = sizeof(kw_output_options)};
 
 void KW_CALL kw_output_options_init(kw_output_options *options, int64_t size) {
-    kw_io_options_init(options, size, &defaults, sizeof defaults);
+    kw_options_init(options, size, &defaults);
 }
 
 static kw_status start(kw_output *output, const char *path, const kw_output_options *given,
                        kw_error *error) {
     kw_output_options options = defaults;
-    kw_status status = kw_io_options_take(&options, sizeof options, given, error);
+    kw_status status = kw_options_read(&options, given, "kw_output_options", error);
     if (status) return status;
     output->writer.round = options.round != 0;
     const unsigned char no_signature[KW_HEAD_SIZE] = {0};

@@ -4,13 +4,15 @@
 #include <string.h>
 
 #include "base/float_modes.h"
-#include "entry.h"
 #include "format.h"
+#include "report.h"
+#include "runtime/options.h"
 
-static const kw_table_options defaults = {.memory_limit = INT64_MAX, .header = -1};
+static const kw_table_options defaults = {
+    .size = sizeof(kw_table_options), .memory_limit = INT64_MAX, .header = -1};
 
 void KW_CALL kw_table_options_init(kw_table_options *options, int64_t size) {
-    kw_io_options_init(options, size, &defaults, sizeof defaults);
+    kw_options_init(options, size, &defaults);
 }
 
 static bool is_unset_or_in(int32_t character, const char *choices) {
@@ -57,7 +59,7 @@ static kw_status load(const char *path, const kw_table_options *options, kw_tabl
     if (table) *table = NULL;
     if (!path || !table) return kw_fail(error, KW_INVALID, "path and table must not be NULL");
     kw_reader reader = {.options = defaults};
-    kw_status status = kw_io_options_take(&reader.options, sizeof defaults, options, error);
+    kw_status status = kw_options_read(&reader.options, options, "kw_table_options", error);
     if (status) return status;
     kw_table *loaded = calloc(1, sizeof *loaded);
     if (!loaded) return kw_fail(error, KW_NO_MEMORY, "out of memory");

@@ -1,30 +1,10 @@
-#include "entry.h"
+#include "report.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/sizes.h"
 
 enum { MOST_NAME = 160 }; /* leaves room in a message for the cause */
-
-void kw_io_options_init(void *options, int64_t size, const void *defaults, int64_t our_size) {
-    if (!options || size < (int64_t)sizeof size) return;
-    memset(options, 0, (size_t)size);
-    memcpy(options, defaults, (size_t)kw_min(size, our_size));
-    memcpy(options, &size, sizeof size);
-}
-
-kw_status kw_io_options_take(void *ours, int64_t our_size, const void *given, kw_error *error) {
-    if (!given) return KW_OK;
-    int64_t size;
-    memcpy(&size, given, sizeof size);
-    if (size < (int64_t)sizeof size || size % 8 != 0)
-        return kw_fail(error, KW_INVALID,
-                       "the options' size is %" PRId64 "; fill them with their _init function",
-                       size);
-    memcpy(ours, given, (size_t)kw_min(size, our_size));
-    return KW_OK;
-}
 
 kw_status kw_io_report(kw_status status, const char *name, kw_error *error, char *message,
                        int64_t message_size) {
