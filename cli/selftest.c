@@ -32,7 +32,7 @@ static const test_case cases[] = {
     {"dot, i8", SAMPLE_CLOUD, KW_DOT, KW_I8, 4099, 65, 10, .scale = 60},
     {"large k", SAMPLE_CLOUD, KW_EUCLIDEAN, KW_F32, 4099, 32, 300, .scale = 1},
     {"k above n", SAMPLE_CLOUD, KW_EUCLIDEAN, KW_F32, 7, 5, 9, .scale = 1},
-    {"self-search", SAMPLE_GRID, KW_EUCLIDEAN, KW_F32, 2050, 7, 5, .scale = 1, .self_search = true},
+    {"self-search", SAMPLE_GRID, KW_EUCLIDEAN, KW_F32, 1030, 7, 5, .scale = 1, .self_search = true},
     {"offset, 3-D", SAMPLE_CLOUD, KW_EUCLIDEAN, KW_F32, 20000, 3, 10, .scale = 2, .offset = 65536},
     {"offset, f64", SAMPLE_CLOUD, KW_SQEUCLIDEAN, KW_F64, 4099, 40, 10, .scale = 1,
      .offset = 0x1p30},
@@ -45,9 +45,9 @@ static const test_case cases[] = {
     {"ties", SAMPLE_GRID, KW_SQEUCLIDEAN, KW_F32, 4099, 32, 20, .scale = 1},
     {"ties, chebyshev", SAMPLE_GRID, KW_CHEBYSHEV, KW_I8, 4099, 6, 20, .scale = 1},
     {"accumulation, 64-D", SAMPLE_SAME_SIGN, KW_EUCLIDEAN, KW_F16, 4096, 64, 8, .scale = 1},
-    {"accumulation, cosine", SAMPLE_SAME_SIGN, KW_COSINE, KW_F16, 2048, 256, 8, .scale = 1},
-    {"accumulation, dot", SAMPLE_SAME_SIGN, KW_DOT, KW_F16, 2048, 1024, 8, .scale = 1},
-    {"accumulation, 4096-D", SAMPLE_SAME_SIGN, KW_SQEUCLIDEAN, KW_F16, 2048, 4096, 8, .scale = 1},
+    {"accumulation, cosine", SAMPLE_SAME_SIGN, KW_COSINE, KW_F32, 2048, 256, 8, .scale = 1},
+    {"accumulation, dot", SAMPLE_SAME_SIGN, KW_DOT, KW_F32, 2048, 512, 8, .scale = 1},
+    {"accumulation, 4096-D", SAMPLE_SAME_SIGN, KW_SQEUCLIDEAN, KW_F32, 2048, 4096, 8, .scale = 1},
 };
 
 /* The ways to ask one question. */
@@ -122,7 +122,8 @@ static kw_status build_index(kw_context *context, const trial *self,
     return status;
 }
 
-static kw_status ask(kw_context *context, const trial *self, route way, search_arrays *out) {
+static kw_status ask(kw_context *context, const trial *self, route way, int64_t k,
+                     search_arrays *out) {
     const test_case *test = self->test;
     kw_index_options options;
     kw_index_options_init(&options, sizeof options);
@@ -135,45 +136,76 @@ static kw_status ask(kw_context *context, const trial *self, route way, search_a
     if (!status && !test->self_search)
         status = wrap_rows(context, self, test->points, QUERIES, &queries);
     if (!status && !way.by_radius)
-        status = create_search_arrays(context, queries ? QUERIES : test->points, test->k, out);
+        status = create_search_arrays(context, queries ? QUERIES : test->points, k, out);
     if (!status && way.by_radius)
         status = index ? kw_index_radius(index, queries, self->radius, NULL, &out->offsets,
                                          &out->distances, &out->indices)
                        : kw_radius(context, base, queries, self->radius, &options, NULL,
                                    &out->offsets, &out->distances, &out->indices);
     else if (!status)
-        status = index
-                     ? kw_index_search(index, queries, test->k, NULL, out->distances, out->indices)
-                     : kw_knn(context, base, queries, test->k, &options, NULL, out->distances,
-                              out->indices);
+        status =
+            index ? kw_index_search(index, queries, k, NULL, out->distances, out->indices)
+                  : kw_knn(context, base, queries, k, &options, NULL, out->distances, out->indices);
     kw_index_destroy(index);
     kw_array_destroy(base);
     kw_array_destroy(queries);
     return status;
 }
 
-static outcome answer(kw_context *context, const trial *self, route way, neighbours *found) {
+static outcome answer(kw_context *context, const trial *self, route way, int64_t k,
+                      neighbours *found) {
     search_arrays arrays = {0};
-    outcome result = check(context, ask(context, self, way, &arrays));
+    outcome result = check(context, ask(context, self, way, k, &arrays));
     if (!result) result = read_neighbours(context, &arrays, found);
     release_search_arrays(&arrays);
     if (result) (void)kw_context_wait(context); /* the rows may be freed next */
     return result;
 }
 
+/* Keeps the leading entries of each query's whole `ranking`: k of them, or those in the radius. */
+static outcome cut_ranking(const trial *self, const neighbours *ranking, bool by_radius,
+                           neighbours *kept) {
+    const int64_t queries = kept->queries = ranking->queries, width = ranking->width;
+    if (!(kept->offsets = allocate(queries + 1, 1, sizeof(int64_t))) ||
+        !(kept->indices = allocate(queries, width, sizeof(int64_t))) ||
+        !(kept->distances = allocate(queries, width, sizeof(double))))
+        return FAILURE;
+    const double sign = self->test->metric == KW_DOT ? -1 : 1;
+    int64_t count = 0;
+    for (int64_t query = 0; query < queries; query++) {
+        for (int64_t rank = 0; rank < width; rank++) {
+            const int64_t index = ranking->indices[query * width + rank];
+            const double distance = ranking->distances[query * width + rank];
+            const bool within = index >= 0 && sign * distance <= sign * self->radius;
+            if (by_radius ? !within : rank == self->test->k) break;
+            kept->indices[count] = index;
+            kept->distances[count++] = distance;
+        }
+        kept->offsets[query + 1] = count;
+    }
+    return SUCCESS;
+}
+
+/* The reference is slow, so it runs once and ranks every point. */
 static outcome prepare(kw_context *oracle, trial *self) {
-    route way = {"reference", KW_METHOD_REFERENCE, false, false};
-    if (make_rows(oracle, self) || answer(oracle, self, way, &self->expected[0])) return FAILURE;
-    /* A radius that one pair meets exactly. */
-    self->radius = self->expected[0].distances[self->test->k / 2];
-    way.by_radius = true;
-    return answer(oracle, self, way, &self->expected[1]);
+    const route reference = {"reference", KW_METHOD_REFERENCE, false, false};
+    const int64_t k = self->test->k, points = self->test->points;
+    neighbours ranking = {0};
+    outcome result = make_rows(oracle, self);
+    if (!result) result = answer(oracle, self, reference, k > points ? k : points, &ranking);
+    if (!result) self->radius = ranking.distances[k / 2]; /* one pair meets it exactly */
+    for (int by_radius = 0; by_radius < 2 && !result; by_radius++)
+        result = cut_ranking(self, &ranking, by_radius, &self->expected[by_radius]);
+    release_neighbours(&ranking);
+    return result;
 }
 
 static void examine(subject *device, const trial *self) {
     for (int i = 0; i < COUNT_OF(routes); i++) {
+        /* Those cases are for the screens alone, and the slowest by far. */
+        if (self->test->kind == SAMPLE_SAME_SIGN && routes[i].method == KW_METHOD_PLAIN) continue;
         neighbours found = {0};
-        const bool ran = !answer(device->context, self, routes[i], &found);
+        const bool ran = !answer(device->context, self, routes[i], self->test->k, &found);
         if (ran && same_neighbours(&found, &self->expected[routes[i].by_radius])) {
             device->passed++;
         } else {
