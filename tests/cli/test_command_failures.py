@@ -74,7 +74,7 @@ def test_cut_off_file(kernweld):
 
 
 def test_absurd_k(kernweld):
-    kernweld.refuses(f"knn base.npy -k {2**62} -o out.npy", "")
+    kernweld.refuses(f"knn base.npy -k {2**62} -o out.npy", str(2**62))
 
 
 def test_a_file_that_cannot_grow(kernweld):
@@ -90,6 +90,11 @@ def test_closed_pipe(kernweld, line):
     os.close(reader)
     kernweld.refuses(line, "standard output: cannot write", stdout=writer)
     os.close(writer)
+
+
+def test_closed_standard_error_does_not_reach_a_file(kernweld):
+    kernweld("knn base.npy -k 1 -o out.npy --explain", preexec_fn=lambda: os.close(2))
+    assert np.load("out.npy").shape == (300, 1)
 
 
 def test_pipes_are_written_directly(kernweld):

@@ -77,7 +77,7 @@ def test_radius(kernweld):
     kernweld(f"{line} --limit 4 -o i.npy --distances d.npy")
     assert np.load("i.npy").tolist() == [[1, -1], [0, 2], [1, -1], [-1, -1]]
     assert np.load("d.npy").tolist() == [[1, np.inf], [1, 2], [2, np.inf], [np.inf, np.inf]]
-    kernweld.refuses(f"{line} --limit 3 -o i.npy", "4")
+    kernweld.refuses(f"{line} --limit 3 -o i.npy", "4 results")
 
 
 def test_mask_and_max_distance(kernweld):
