@@ -18,7 +18,11 @@
 /* For a kernel template: its constant arguments must fold at each call. */
 #define KW_INLINE static inline __attribute__((always_inline))
 /* For a loop over registers. */
+#if defined(__clang__)
+#define KW_UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define KW_UNROLL _Pragma("GCC unroll 16")
+#endif
 #define KW_PRINTF(text, first) __attribute__((format(printf, text, first)))
 #define KW_PREFETCH(address) __builtin_prefetch(address)
 #endif

@@ -126,7 +126,7 @@ static void dot_rows(int32_t *sums, const uint8_t *query, const uint8_t *rows, i
         }
         for (int64_t c = 0; c < pitch; c += VEC_BYTES) {
             KW_UNROLL for (int i = 0; i < GROUP; i++) {
-                sum[i] = u8_dot(sum[i], vec_load(query + c), vec_load(row[i] + c));
+                sum[i] = vec_pin(u8_dot(sum[i], vec_load(query + c), vec_load(row[i] + c)));
             }
         }
         KW_UNROLL for (int i = 0; i < GROUP; i++) {

@@ -23,7 +23,7 @@ KW_INLINE void fold_rows(step_function *step, int64_t cell_bytes, int rows, int6
             const vec row =
                 cell_bytes == 8 ? vec_splat64(cell + i * a.pitch) : vec_splat32(cell + i * a.pitch);
             KW_UNROLL for (int64_t j = 0; j < TILE_VECTORS; j++) {
-                sum[i][j] = step(sum[i][j], row, b[j]);
+                sum[i][j] = vec_pin(step(sum[i][j], row, b[j]));
             }
         }
         panel += TILE_BYTES;

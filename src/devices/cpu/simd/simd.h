@@ -20,6 +20,15 @@ enum {
     TILE_BYTES = TILE_VECTORS * VEC_BYTES /* one row of a tile, or one step of a panel */
 };
 
+/* For a sum carried round a loop. Without it, GCC carries one copy for each type that the bits are
+ * read as, and spills. */
+KW_INLINE vec vec_pin(vec a) {
+#if defined(__GNUC__) && !defined(__clang__) && (defined(KW_ISA_AVX512) || defined(KW_ISA_AVX2))
+    __asm__("" : "+v"(a));
+#endif
+    return a;
+}
+
 KW_INLINE vec f64_set(double value) {
     return vec_splat64(&value);
 }
