@@ -15,3 +15,27 @@ endfunction()
 if(KW_TOOLS)
   add_subdirectory(io)
 endif()
+
+# Links nothing of ours, so that a test can take either the library or its objects.
+add_library(test_support STATIC support/harness.c support/points.c support/search.c)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+find_package(Threads REQUIRED)
+
+# Through the public interface.
+foreach(name
+    ops/search_cases
+    ops/search_index
+    ops/search_properties
+    runtime/array
+    runtime/context
+    runtime/queue)
+  kw_add_test(${name} test_support kernweld Threads::Threads)
+endforeach()
+
+# Of the internals.
+foreach(name
+    base/half
+    base/system
+    devices/cpu/encoder)
+  kw_add_test(${name} test_support kernweld_objects)
+endforeach()

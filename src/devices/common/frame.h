@@ -57,7 +57,8 @@ KW_SHARED double kw_frame_least_dot(const kw_dot_query *query, int64_t columns, 
     const double gain = scale / query->length;
     const bool in_range = query->length > 0x1p-400 && query->length < 0x1p400 && gain > 0x1p-800 &&
                           gain < 0x1p800 && query->centre_size < 0x1p900;
-    if (!in_range || !(fabs(bound) < 0x1p900)) return -INFINITY;
+    if (!in_range || bound > 0x1p900) return -INFINITY;
+    bound = fmax(bound, -0x1p900); /* a looser bound is still right */
     const double doubt = 2 * kw_fold_slack(columns) * (query->centre_size + fabs(bound)) +
                          2 * kw_fold_underflow(columns);
     return (-bound - query->centre_dot - doubt) * gain;

@@ -1,0 +1,200 @@
+/* Seeded searches must equal the reference bit for bit. KERNWELD_TEST_ROUNDS sets how many random
+ * cases each kind of data gets. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "support/points.h"
+#include "support/search.h"
+
+static const kw_type point_types[] = {KW_F64, KW_F64, KW_F32, KW_F32, KW_F32, KW_F16, KW_U8, KW_I8};
+
+static double random_scale(random_state *random, kw_type type) {
+    if (type == KW_U8 || type == KW_I8) return 1 + 30 * random_uniform(random);
+    const double edges[] = {1e-320, 1e-300, 1e-162, 1e-150, 1e-100, 1e100, 1e150, 1e154, 1e300};
+    if (type == KW_F64 && random_below(random, 4) == 0) return RANDOM_CHOICE(random, edges);
+    return pow(10, (type == KW_F16 ? 3 : 30) * (2 * random_uniform(random) - 1));
+}
+
+/* Sizes lie around the edges of tiles, blocks and padding. */
+static search_case random_shape(random_state *random) {
+    const int64_t columns[] = {1, 1, 2, 2, 3, 3, 4, 7, 8, 9, 15, 16, 17, 33, 64, 65, 129, 257};
+    const int64_t points[] = {1, 31, 65, 255, 257, 511, 1023, 1025, 2049, 3000, 4097, 6000};
+    const int64_t queries[] = {1, 2, 5, 7, 47, 49, 63, 65, 127, 129, 241, 257};
+    const int64_t ks[] = {1, 1, 1, 2, 3, 5, 10, 10, 17, 33, 130, 1100};
+    search_case search = {.d = RANDOM_CHOICE(random, columns)};
+    do {
+        search.n = RANDOM_CHOICE(random, points);
+        search.m = random_below(random, 6) ? RANDOM_CHOICE(random, queries) : search.n;
+    } while (search.m * search.n * (search.d + 8) > 6000000);
+    search.k = RANDOM_CHOICE(random, ks);
+    search.base_type = RANDOM_CHOICE(random, point_types);
+    search.query_type =
+        random_below(random, 4) ? search.base_type : RANDOM_CHOICE(random, point_types);
+    search.metric = (kw_metric)random_below(random, KW_DOT + 1);
+    return search;
+}
+
+static void check_all_paths(kw_context *context, search_case search, const answer *expected,
+                            uint64_t seed) {
+    const char *paths[] = {"one shot", "index", "plain"};
+    for (int path = 0; path < COUNT_OF(paths); path++) {
+        char label[160];
+        (void)snprintf(label, sizeof label,
+                       "seed %" PRIu64 ", %s, metric %d, %" PRId64 " x %" PRId64 " x %" PRId64
+                       ", k = %" PRId64,
+                       seed, paths[path], search.metric, search.m, search.n, search.d, search.k);
+        search.indexed = path == 1;
+        search.method = path == 2 ? KW_METHOD_PLAIN : KW_METHOD_AUTO;
+        expect_answer(run_search(context, &search), expected, label);
+    }
+}
+
+static void check_random_case(kw_context *context, spread kind, uint64_t seed) {
+    random_state random = {seed};
+    search_case search = random_shape(&random);
+    const double scale = random_scale(&random, search.base_type);
+    double *points = make_points(&random, kind, search.n + search.m, search.d, scale);
+    uint8_t *mask = allocate(search.n, 1);
+    const double allowed = random_uniform(&random);
+    for (int64_t i = 0; i < search.n; i++)
+        mask[i] = random_uniform(&random) < allowed;
+    search.base = points;
+    search.queries = search.m == search.n ? NULL : points + search.n * search.d;
+    search.mask = random_below(&random, 4) ? NULL : mask;
+    answer expected = run_reference(&search);
+    check_all_paths(context, search, &expected, seed);
+
+    /* Again under a bound that some pair meets exactly: as a radius, or as a cap. */
+    const double bound = expected.distances[random_below(&random, expected.count)];
+    free_answer(&expected);
+    search.bound = &bound;
+    if (random_below(&random, 3)) search.k = 0;
+    search.pairs_once = !search.queries && search.k == 0 && random_below(&random, 2);
+    expected = run_reference(&search);
+    check_all_paths(context, search, &expected, seed);
+    free_answer(&expected);
+    free(mask);
+    free(points);
+}
+
+static void equals_the_reference(void **state) {
+    const spread kind = *(const spread *)*state;
+    const char *asked = getenv("KERNWELD_TEST_ROUNDS");
+    const uint64_t rounds = asked ? strtoull(asked, NULL, 10) : 20;
+    kw_context_options options;
+    kw_context_options_init(&options, sizeof options);
+    options.threads = (int32_t[]){1, 2, 7}[kind % 3];
+    kw_context *context = open_device(&options);
+    for (uint64_t round = 0; round < rounds; round++)
+        check_random_case(context, kind, round * SPREAD_COUNT + kind);
+    kw_context_destroy(context);
+}
+
+/* Right answers prove little if the screen never ran, so ordinary data must also be mostly ruled
+ * out. These are large enough for the CPU's projection. */
+static void check_screened(kw_context *context, spread kind, search_case search, double scale) {
+    random_state random = {(uint64_t)(search.metric + 8 * search.base_type)};
+    double *points = make_points(&random, kind, search.n + search.m, search.d, scale);
+    search.base = points;
+    search.queries = points + search.n * search.d;
+    search.query_type = search.base_type;
+    search.method = KW_METHOD_PLAIN;
+    kw_context *cpu = open_cpu(0);
+    answer expected = run_search(cpu, &search);
+    kw_context_destroy(cpu);
+
+    search.method = KW_METHOD_AUTO;
+    search.indexed = true;
+    expect_answer(run_search(context, &search), &expected, "screened");
+    const bool has_screen =
+        is_cpu(context) || (search.metric != KW_MANHATTAN && search.metric != KW_CHEBYSHEV);
+    if (has_screen && !(share_computed(context) < 0.2))
+        fail_msg("metric %d on data %d: %g of the pairs were computed in f64", search.metric, kind,
+                 share_computed(context));
+    free_answer(&expected);
+    free(points);
+}
+
+static void ordinary_data_is_screened(void **state) {
+    (void)state;
+    kw_context *context = open_device(NULL);
+    search_case search = {.n = 9000, .m = 64, .d = 24, .k = 3, .base_type = KW_F32};
+    for (search.metric = KW_EUCLIDEAN; search.metric <= KW_DOT; search.metric++) {
+        check_screened(context, GAUSSIAN, search, 1e-30);
+        check_screened(context, OFFSET, search, 1e30);
+        check_screened(context, OUTLIERS, search, 1);
+        check_screened(context, NON_FINITE, search, 1);
+    }
+    search.metric = KW_EUCLIDEAN;
+    check_screened(context, SORTED, search, 1);
+    kw_context_destroy(context);
+}
+
+static void data_with_few_directions_is_screened(void **state) {
+    (void)state;
+    kw_context *context = open_device(NULL);
+    search_case search = {.n = 4500, .m = 70, .d = 203, .k = 4};
+    for (search.base_type = KW_F64; search.base_type <= KW_I8; search.base_type++) {
+        search.metric = search.base_type % 2 ? KW_EUCLIDEAN : KW_COSINE;
+        check_screened(context, FEW_DIRECTIONS, search, 30);
+    }
+    kw_context_destroy(context);
+}
+
+static void check_shape(search_case search, spread kind) {
+    kw_context *context = open_device(NULL);
+    double *points = make_points(&(random_state){1}, kind, search.n + search.m, search.d, 1);
+    search.base = points;
+    search.queries = points + search.n * search.d;
+    answer expected = run_reference(&search);
+    check_all_paths(context, search, &expected, 1);
+    free_answer(&expected);
+    free(points);
+    kw_context_destroy(context);
+}
+
+static void k_may_be_huge(void **state) {
+    (void)state;
+    check_shape((search_case){.n = 60000, .m = 2, .d = 2, .k = 50000}, GAUSSIAN);
+}
+
+static void points_may_be_very_long(void **state) {
+    (void)state;
+    check_shape((search_case){.n = 300, .m = 2, .d = 5000, .k = 1, .metric = KW_COSINE}, OFFSET);
+    check_shape((search_case){.n = 9, .m = 2, .d = 70001, .k = 2}, GAUSSIAN);
+}
+
+static void radius_may_hold_millions(void **state) {
+    (void)state;
+    check_shape((search_case){.n = 4000, .m = 330, .d = 1, .bound = &(double){3}}, GAUSSIAN);
+}
+
+#define ON_DATA(kind)                                                                              \
+    {                                                                                              \
+        "equals_the_reference_on_" #kind, equals_the_reference, NULL, NULL, &(spread) {            \
+            kind                                                                                   \
+        }                                                                                          \
+    }
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ON_DATA(GAUSSIAN),
+        ON_DATA(OFFSET),
+        ON_DATA(CLUSTERS),
+        ON_DATA(OUTLIERS),
+        ON_DATA(DUPLICATES),
+        ON_DATA(LATTICE),
+        ON_DATA(SORTED),
+        ON_DATA(NON_FINITE),
+        ON_DATA(MIXED_SIZES),
+        ON_DATA(FEW_DIRECTIONS),
+        cmocka_unit_test(ordinary_data_is_screened),
+        cmocka_unit_test(data_with_few_directions_is_screened),
+        cmocka_unit_test(k_may_be_huge),
+        cmocka_unit_test(points_may_be_very_long),
+        cmocka_unit_test(radius_may_hold_millions),
+    };
+    return run_on_each_device("search properties", tests, COUNT_OF(tests));
+}
