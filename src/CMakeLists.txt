@@ -35,6 +35,7 @@ target_compile_definitions(kernweld_objects PRIVATE KW_BUILDING)
 target_link_libraries(kernweld_objects PUBLIC kernweld_headers Threads::Threads ${CMAKE_DL_LIBS} m)
 
 add_subdirectory(devices/cpu)
+add_subdirectory(devices/cuda)
 
 add_library(kernweld SHARED)
 target_link_libraries(kernweld PRIVATE kernweld_objects)

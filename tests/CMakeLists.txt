@@ -23,6 +23,7 @@ find_package(Threads REQUIRED)
 
 # Through the public interface.
 foreach(name
+    devices/cuda/rounds
     ops/search_cases
     ops/search_index
     ops/search_properties
@@ -36,6 +37,7 @@ endforeach()
 foreach(name
     base/half
     base/system
-    devices/cpu/encoder)
+    devices/cpu/encoder
+    devices/cuda/guest)
   kw_add_test(${name} test_support kernweld_objects)
 endforeach()

@@ -1,0 +1,93 @@
+# The host code always builds. The kernels need nvcc, and are embedded as one fatbin a module.
+set(modules copy plain screen settle sketch)
+set(least_nvcc 11.8)
+set(KW_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING
+    "Compute capabilities: N-real for machine code, N-virtual for PTX, N for both")
+
+set(sources cuda.c driver.c gpu.c launch.c rounds.c search.c sketch.c table.c)
+list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+target_sources(kernweld_objects PRIVATE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/built.c)
+
+set(missing "")
+if(NOT KW_CUDA)
+  set(missing "KW_CUDA is off")
+else()
+  find_program(KW_NVCC nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  set(banner "")
+  if(KW_NVCC)
+    execute_process(COMMAND ${KW_NVCC} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+  endif()
+  if(NOT banner MATCHES "release (([0-9]+)\\.([0-9]+))")
+    set(missing "nvcc was not found")
+  elseif(CMAKE_MATCH_1 VERSION_LESS least_nvcc)
+    set(missing "nvcc ${CMAKE_MATCH_1} is older than ${least_nvcc}")
+  else()
+    set(release ${CMAKE_MATCH_1})
+    math(EXPR toolkit "${CMAKE_MATCH_2} * 1000 + ${CMAKE_MATCH_3} * 10")
+    # nvcc needs a C++ compiler of a version that it knows.
+    file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/trial.cu "#include <cuda_fp16.h>\n")
+    execute_process(COMMAND ${KW_NVCC} -std=c++17 -arch=sm_75 -E trial.cu
+                    WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
+                    RESULT_VARIABLE failed OUTPUT_QUIET ERROR_VARIABLE complaint)
+    if(failed)
+      message(STATUS "${complaint}")
+      set(missing "nvcc ${release} does not work with this system's C++ compiler")
+    endif()
+  endif()
+endif()
+
+set(declarations "")
+set(images "")
+set(native "")
+if(missing)
+  message(STATUS "Building without CUDA: ${missing}")
+  set(reason "\"${missing}\"")
+  set(toolkit 0)
+  configure_file(built.c.in built.c @ONLY)
+  return()
+endif()
+message(STATUS "Building the CUDA kernels with nvcc ${release} for ${KW_CUDA_ARCHITECTURES}")
+
+# Exactness rests on -fmad=false: only a written fma may fuse.
+set(flags -std=c++17 -fmad=false -Xfatbin=-compress-all
+          -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src)
+if(KW_WERROR)
+  list(APPEND flags -Werror=all-warnings)
+endif()
+foreach(architecture IN LISTS KW_CUDA_ARCHITECTURES)
+  string(REGEX MATCH "^[0-9]+" capability ${architecture})
+  if(NOT architecture MATCHES "-virtual$")
+    list(APPEND flags -gencode=arch=compute_${capability},code=sm_${capability})
+    string(APPEND native "${capability}, ")
+  endif()
+  if(NOT architecture MATCHES "-real$")
+    list(APPEND flags -gencode=arch=compute_${capability},code=compute_${capability})
+  endif()
+endforeach()
+
+# Before CMake 3.20, only Ninja can read nvcc's own list of headers.
+file(GLOB headers kernels/*.h kernels/*.cuh ../common/*.h ../../base/*.h)
+set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+set(embedded "")
+foreach(module IN LISTS modules)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${module}.cu)
+  add_custom_command(
+    OUTPUT ${module}_fatbin.c
+    COMMAND ${KW_NVCC} ${flags} -fatbin -o ${module}.fatbin ${source}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${module}.fatbin -DOUTPUT=${module}_fatbin.c
+            -DNAME=kw_fatbin_${module} -P ${embed}
+    DEPENDS ${source} ${headers} ${embed}
+    BYPRODUCTS ${module}.fatbin
+    COMMENT "Compiling the CUDA kernels of ${module}.cu"
+    VERBATIM)
+  list(APPEND embedded ${CMAKE_CURRENT_BINARY_DIR}/${module}_fatbin.c)
+  string(APPEND declarations "extern const unsigned char kw_fatbin_${module}[];\n")
+  string(APPEND images "{\"${module}\", kw_fatbin_${module}}, ")
+endforeach()
+set(reason NULL)
+configure_file(built.c.in built.c @ONLY)
+
+add_custom_target(kernweld_cuda_kernels DEPENDS ${embedded})
+add_dependencies(kernweld_objects kernweld_cuda_kernels)
+set_source_files_properties(${embedded} TARGET_DIRECTORY kernweld_objects PROPERTIES GENERATED ON)
+target_sources(kernweld_objects PRIVATE ${embedded})

@@ -1,0 +1,81 @@
+/* The GPU's context and memory. */
+#include "devices/cuda/gpu.h"
+
+/* What the pool may keep for reuse: a search's sketch and working memory, and some slack. */
+static const int64_t CACHED_BYTES = 320 * KW_MIB;
+
+kw_status kw_gpu_enter(kw_gpu *gpu, kw_error *error) {
+    return KW_DRIVER_CALL(&gpu->driver, error, cuCtxPushCurrent, gpu->context);
+}
+
+kw_status kw_gpu_leave(kw_gpu *gpu, kw_status status) {
+    void *context = NULL;
+    (void)gpu->driver.cuCtxPopCurrent(&context);
+    return status;
+}
+
+/* The pool's threshold counts memory in use too, so it has to follow that. */
+static void note_allocated(kw_gpu *gpu, int64_t change) {
+    uint64_t threshold =
+        (uint64_t)(atomic_fetch_add(&gpu->allocated, change) + change + CACHED_BYTES);
+    if (gpu->pool)
+        (void)gpu->driver.cuMemPoolSetAttribute(gpu->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+                                                &threshold);
+}
+
+kw_status kw_gpu_allocate(kw_gpu *gpu, int64_t bytes, void **data, kw_error *error) {
+    const kw_driver *driver = &gpu->driver;
+    *data = NULL;
+    kw_status status = kw_memory_reserve(gpu->device.host.memory, bytes, error);
+    if (status) return status;
+    if (bytes > gpu->total_bytes)
+        status = KW_NO_MEMORY;
+    else if (gpu->pool)
+        status = KW_DRIVER_CALL(driver, error, cuMemAllocFromPoolAsync, data, (size_t)bytes,
+                                gpu->pool, gpu->stream);
+    else
+        status = KW_DRIVER_CALL(driver, error, cuMemAlloc, data, (size_t)bytes);
+    if (!status) {
+        note_allocated(gpu, bytes);
+        return KW_OK;
+    }
+    *data = NULL;
+    kw_memory_return(gpu->device.host.memory, bytes);
+    if (status != KW_NO_MEMORY) return status;
+    return kw_fail(error, KW_NO_MEMORY, "%s has no memory for %lld more bytes", gpu->device.name,
+                   (long long)bytes);
+}
+
+void kw_gpu_release(kw_gpu *gpu, void *data, int64_t bytes) {
+    if (!data) return;
+    if (gpu->pool) {
+        (void)gpu->driver.cuMemFreeAsync(data, gpu->stream);
+    } else {
+        (void)gpu->driver.cuStreamSynchronize(gpu->stream);
+        (void)gpu->driver.cuMemFree(data);
+    }
+    note_allocated(gpu, -bytes);
+    kw_memory_return(gpu->device.host.memory, bytes);
+}
+
+kw_status kw_gpu_zero(kw_gpu *gpu, void *data, int64_t bytes, kw_error *error) {
+    return KW_DRIVER_CALL(&gpu->driver, error, cuMemsetD8Async, data, 0, (size_t)bytes,
+                          gpu->stream);
+}
+
+/* Both transfers wait, because the driver returns early from memory that the caller has pinned. */
+kw_status kw_gpu_upload(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error) {
+    const kw_status status = KW_DRIVER_CALL(&gpu->driver, error, cuMemcpyHtoDAsync, to, from,
+                                            (size_t)bytes, gpu->stream);
+    return status ? status : kw_gpu_synchronize(gpu, error);
+}
+
+kw_status kw_gpu_download(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error) {
+    const kw_status status = KW_DRIVER_CALL(&gpu->driver, error, cuMemcpyDtoHAsync, to, from,
+                                            (size_t)bytes, gpu->stream);
+    return status ? status : kw_gpu_synchronize(gpu, error);
+}
+
+kw_status kw_gpu_synchronize(kw_gpu *gpu, kw_error *error) {
+    return KW_DRIVER_CALL(&gpu->driver, error, cuStreamSynchronize, gpu->stream);
+}

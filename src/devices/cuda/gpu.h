@@ -1,0 +1,65 @@
+/* An open GPU, as the operations' host code sees it. Everything here goes on its one stream, and
+ * must be called between kw_gpu_enter and kw_gpu_leave. */
+#ifndef KW_DEVICES_CUDA_GPU_H
+#define KW_DEVICES_CUDA_GPU_H
+
+#include "devices/cuda/driver.h"
+#include "devices/cuda/kernels.h"
+#include "runtime/device.h"
+
+typedef struct kw_gpu {
+    kw_device device;
+    kw_driver driver;
+    int handle;
+    int capability; /* major * 10 + minor */
+    int multiprocessors;
+    int64_t total_bytes;
+    void *context, *stream;
+    bool owns_stream;
+    void *pool;                     /* NULL where the driver has none */
+    _Atomic int64_t allocated;      /* bytes */
+    void *modules[KW_KERNEL_COUNT]; /* in the order of kw_cuda_built.images */
+    void *functions[KW_KERNEL_COUNT];
+} kw_gpu;
+
+extern const kw_device_table kw_gpu_table;
+
+static inline kw_gpu *kw_gpu_of(kw_device *device) {
+    return (kw_gpu *)device;
+}
+
+/* Makes the GPU's primary context current on this thread. */
+kw_status kw_gpu_enter(kw_gpu *gpu, kw_error *error);
+
+/* Restores the caller's context, and returns `status`. */
+kw_status kw_gpu_leave(kw_gpu *gpu, kw_status status);
+
+/* Evaluates `work`, a status, between the two. */
+#define KW_ON_GPU(gpu, error, work)                                                                \
+    (kw_gpu_enter(gpu, error) ? (error)->status : kw_gpu_leave(gpu, work))
+
+/* These do as kw_device_table says. `release` accepts NULL. */
+kw_status kw_gpu_allocate(kw_gpu *gpu, int64_t bytes, void **data, kw_error *error);
+void kw_gpu_release(kw_gpu *gpu, void *data, int64_t bytes);
+kw_status kw_gpu_zero(kw_gpu *gpu, void *data, int64_t bytes, kw_error *error);
+kw_status kw_gpu_upload(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error);
+kw_status kw_gpu_download(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error);
+kw_status kw_gpu_synchronize(kw_gpu *gpu, kw_error *error);
+
+typedef struct kw_grid {
+    int64_t blocks[2];
+    int32_t threads, shared_bytes;
+} kw_grid;
+
+/* A thread for each of `count` > 0 items, up to 2^30: beyond that, kernels stride by the grid. */
+kw_grid kw_grid_flat(int64_t count);
+
+/* Grids for the two nests: a block for each tile of `rows` and each `*span` of `columns`. */
+kw_grid kw_grid_tensor(const kw_gpu *gpu, int64_t rows, int64_t columns, int32_t *span);
+kw_grid kw_grid_scalar(const kw_gpu *gpu, int64_t rows, int64_t columns, int32_t *span);
+
+/* `arguments` is the kernel's struct, which is copied at once. */
+kw_status kw_gpu_launch(kw_gpu *gpu, kw_kernel kernel, kw_grid grid, void *arguments,
+                        kw_error *error);
+
+#endif

@@ -1,0 +1,44 @@
+/* The embedded kernels. A module is one file of kernels/, and is loaded when first used. */
+#ifndef KW_DEVICES_CUDA_KERNELS_H
+#define KW_DEVICES_CUDA_KERNELS_H
+
+#include <stdint.h>
+
+/* X(module, kernel): the function kw_KERNEL of kernels/MODULE.cu */
+#define KW_CUDA_KERNELS(X)                                                                         \
+    X(copy, copy)                                                                                  \
+    X(sketch, sample)                                                                              \
+    X(sketch, encode)                                                                              \
+    X(sketch, mask)                                                                                \
+    X(screen, screen)                                                                              \
+    X(plain, plain_product)                                                                        \
+    X(plain, plain_squared_gap)                                                                    \
+    X(plain, plain_gap)                                                                            \
+    X(plain, plain_max_gap)                                                                        \
+    X(settle, open_results)                                                                        \
+    X(settle, close_results)                                                                       \
+    X(settle, settle)
+
+typedef enum {
+#define X(module, kernel) KW_KERNEL_##kernel,
+    KW_CUDA_KERNELS(X)
+#undef X
+        KW_KERNEL_COUNT
+} kw_kernel;
+
+/* What the build made; CMakeLists.txt generates the definition. */
+typedef struct kw_cuda_image {
+    const char *module;
+    const unsigned char *fatbin;
+} kw_cuda_image;
+
+typedef struct kw_cuda_build {
+    const char *missing;         /* why there are no kernels, or NULL */
+    int32_t toolkit;             /* nvcc's version, as major * 1000 + minor * 10 */
+    const int32_t *native;       /* the compute capabilities with machine code, ending with 0 */
+    const kw_cuda_image *images; /* ending with a NULL module */
+} kw_cuda_build;
+
+extern const kw_cuda_build kw_cuda_built;
+
+#endif

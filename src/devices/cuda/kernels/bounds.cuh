@@ -1,0 +1,67 @@
+/* The screen's test. With q' and x' the codes of a query and a point, the tensor cores compute
+ *
+ *     score = bias(x) + q' . x'
+ *
+ * and every pair with key <= bound has score >= threshold(q, bound). docs/cuda.md derives both. */
+#ifndef KW_DEVICES_CUDA_KERNELS_BOUNDS_CUH
+#define KW_DEVICES_CUDA_KERNELS_BOUNDS_CUH
+
+#include <float.h>
+
+#include "devices/cuda/kernels/search.h"
+#include "devices/cuda/kernels/threads.cuh"
+
+/* Codes are zero or normal: tensor cores align a sum by its terms' exponent fields. */
+constexpr double LEAST_CODE = 0x1p-14, GREATEST_CODE = 65504;
+
+/* Splits a product of a query's term and a point's: 2 a b <= SPLIT a^2 + b^2 / SPLIT. */
+constexpr double SPLIT = 0x1p-10;
+
+/* A score is off by at most (columns + 4) 2^-23 (|bias| + |q'| |x'|). The extra 2% covers what this
+ * term itself adds to the bias, and the f64 roundings in this file. */
+KW_DEVICE double score_slack(int64_t columns) {
+    return 1.02 * double(columns + 4) * 0x1p-23;
+}
+
+/* Bounds |v - v'|, given the sums of (v - v')^2 and v'^2. It covers their rounding and that of v,
+ * and keeps biases clear of f32's underflow. */
+KW_DEVICE double code_error(double error_squares, double squares) {
+    return sqrt(error_squares) * (1 + 0x1p-20) + sqrt(squares) * 0x1p-40 + 0x1p-60;
+}
+
+/* A point with a NaN is nobody's neighbour. */
+KW_DEVICE float point_bias(kw_metric metric, int64_t columns, double squares, double error) {
+    if (isnan(error)) return -INFINITY;
+    double bias, products; /* the latter is the point's share of |q'| |x'| */
+    if (metric == KW_DOT) {
+        if (error > 0x1p60) return INFINITY;
+        const double query_error =
+            KW_CODE_GAIN * (0x1p-11 + 0x1p-20) + sqrt(double(columns)) * LEAST_CODE;
+        bias = query_error * sqrt(squares) + KW_CODE_GAIN * (1 + 0x1p-30) * error;
+        products = (KW_CODE_GAIN + query_error) * sqrt(squares);
+    } else {
+        bias = ((1 + 1 / SPLIT) * error * error - squares) / 2;
+        products = squares / 2;
+    }
+    return __double2float_ru(bias + score_slack(columns) * (fabs(bias) + products));
+}
+
+/* Above -infinity, so that masked points never pass. It is NaN, which nothing passes, only for a
+ * query whose every key is NaN. */
+KW_DEVICE float query_threshold(const kw_round_arguments &round, int query, double bound) {
+    const kw_coded_query &coded = round.coded_queries[query];
+    const int64_t columns = round.base.columns;
+    double least;
+    if (round.metric == KW_DOT) {
+        least = KW_CODE_GAIN * kw_frame_least_dot(&coded.dot, columns, round.scale, bound);
+    } else {
+        const double reach =
+            kw_frame_reach(round.metric, columns, round.scale, bound) + coded.error;
+        least =
+            ((1 - score_slack(columns)) * coded.squares - (1 + SPLIT + 0x1p-40) * reach * reach) /
+            2;
+    }
+    return least < -FLT_MAX ? -FLT_MAX : __double2float_rd(least);
+}
+
+#endif

@@ -1,0 +1,139 @@
+/* Computes every pair of a slice as the reference does, and lists those that are wanted. */
+#include "devices/cuda/kernels/round.cuh"
+#include "devices/cuda/kernels/scalar_nest.cuh"
+
+namespace {
+
+/* One side of a tile, in shared memory. */
+template <int COUNT>
+struct Points {
+    int numbers[COUNT]; /* rows of the matrix */
+    const char *rows[COUNT];
+    kw_length lengths[COUNT]; /* for KW_COSINE */
+
+    __device__ void set(int i, const kw_matrix &matrix, int number, bool is_cosine) {
+        numbers[i] = number;
+        rows[i] = kw_matrix_row(&matrix, number);
+        kw_length length = {1, 1};
+        if (is_cosine) {
+            length = {cosine_unit(matrix, rows[i]), 0};
+            visit_runs<8>(matrix, rows[i], 0, 1, [&](double x, int64_t) {
+                length.squares = fma(x * length.unit, x * length.unit, length.squares);
+            });
+        }
+        lengths[i] = length;
+    }
+};
+
+template <int COUNT>
+struct PointPack {
+    const Points<COUNT> &points;
+    kw_type type;
+    bool is_cosine;
+
+    template <int N>
+    __device__ __forceinline__ void read(double (&values)[N], int row, int step,
+                                         int64_t column) const {
+        with_type(type, [&](auto element) {
+            using T = decltype(element);
+#pragma unroll
+            for (int i = 0; i < N; i++)
+                values[i] =
+                    widen(__ldg(reinterpret_cast<const T *>(points.rows[row + i * step]) + column));
+        });
+        if (!is_cosine) return;
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            values[i] *= points.lengths[row + i * step].unit;
+    }
+};
+
+/* A pair's key is past `bound` if sum * sum_weight(x) > sum_limit(q). That spares most pairs a
+ * square root and a division. */
+__device__ double sum_weight(double squares) {
+    return squares == 0 ? 0 : -1 / sqrt(squares);
+}
+
+__device__ double sum_limit(const Round &round, double bound, double squares) {
+    if (round.metric == KW_EUCLIDEAN) return bound * bound * (1 + 0x1p-50) + 0x1p-1022;
+    if (round.metric != KW_COSINE) return bound;
+    return (bound - 1 + 4 * kw_fold_slack(round.base.columns)) * sqrt(squares);
+}
+
+/* sums[pair / SCALAR_COLUMNS][pair % SCALAR_COLUMNS], leaving them in registers. */
+__device__ __forceinline__ double sum_of(const ScalarSums<double> &sums, int pair) {
+    double sum = 0;
+#pragma unroll
+    for (int i = 0; i < SCALAR_ROWS * SCALAR_COLUMNS; i++)
+        sum = i == pair ? sums[i / SCALAR_COLUMNS][i % SCALAR_COLUMNS] : sum;
+    return sum;
+}
+
+template <kw_fold FOLD>
+__device__ __forceinline__ void list_plainly(const Round &round) {
+    __shared__ Points<KW_SCALAR_ROWS> queries;
+    __shared__ Points<KW_SCALAR_COLUMNS> base;
+    __shared__ double limits[KW_SCALAR_ROWS], weights[KW_SCALAR_COLUMNS];
+    const bool is_cosine = FOLD == KW_FOLD_PRODUCT && round.metric == KW_COSINE;
+    const PointPack<KW_SCALAR_ROWS> query_pack = {queries, round.queries.type, is_cosine};
+    const PointPack<KW_SCALAR_COLUMNS> base_pack = {base, round.base.type, is_cosine};
+    const auto fold = [](double sum, double q, double x) { return kw_fold_step(FOLD, sum, q, x); };
+
+    /* Both sides of a tile are padded with their last point. */
+    const int own = threadIdx.x, first_place = blockIdx.x * KW_SCALAR_ROWS;
+    const int rows = min(KW_SCALAR_ROWS, round.chosen_count - first_place);
+    if (own < KW_SCALAR_ROWS) {
+        const int query = chosen_query(round, first_place + min(own, rows - 1));
+        queries.set(own, round.queries, query, is_cosine);
+        limits[own] = sum_limit(round, worst_key(round, query), queries.lengths[own].squares);
+    }
+    const int64_t real_rows = kw_clamp(rows - scalar_row(0), 0, SCALAR_ROWS);
+    const unsigned real_pairs = unsigned((1ULL << real_rows * SCALAR_COLUMNS) - 1);
+
+    const int first = round.first + blockIdx.y * round.span;
+    const int end = min(round.end, first + round.span);
+    for (int position = first; position < end; position += KW_SCALAR_COLUMNS) {
+        if (own < KW_SCALAR_COLUMNS) {
+            const int row = int(kw_shuffle_row(round.order, min(position + own, end - 1)));
+            base.set(own, round.base, row, is_cosine);
+            if (FOLD == KW_FOLD_PRODUCT) weights[own] = sum_weight(base.lengths[own].squares);
+        }
+        __syncthreads();
+
+        ScalarSums<double> sums = {};
+        scalar_nest(sums, query_pack, base_pack, fold, rows, round.base.columns);
+
+        unsigned near = 0; /* a bit for each of this thread's pairs */
+#pragma unroll
+        for (int pair = 0; pair < SCALAR_ROWS * SCALAR_COLUMNS; pair++) {
+            const int r = pair / SCALAR_COLUMNS, c = pair % SCALAR_COLUMNS;
+            const double weight = FOLD == KW_FOLD_PRODUCT ? weights[scalar_column(c)] : 1;
+            if (!(sums[r][c] * weight > limits[scalar_row(r)])) near |= 1U << pair;
+        }
+        for (near &= real_pairs; __any_sync(ALL_LANES, near); near &= near - 1) {
+            const int pair = __ffs(near) - 1;
+            const int q = scalar_row(pair / SCALAR_COLUMNS),
+                      x = scalar_column(pair % SCALAR_COLUMNS);
+            if (!near || position + x >= end) continue;
+            const int query = queries.numbers[q], row = base.numbers[x];
+            const double key = kw_metric_key(round.metric, sum_of(sums, pair),
+                                             queries.lengths[q].squares * base.lengths[x].squares);
+            if (is_wanted(round, query, row, key))
+                fill_place(round, query, claim_place(round, query), key, row);
+        }
+        __syncthreads();
+    }
+}
+
+} // namespace
+
+#define KW_PLAIN_KERNEL(name, fold)                                                                \
+    KW_KERNEL __launch_bounds__(KW_SCALAR_THREADS, KW_NEST_BLOCKS)                                 \
+        name(const __grid_constant__ Round round) {                                                \
+        list_plainly<fold>(round);                                                                 \
+    }
+
+KW_PLAIN_KERNEL(kw_plain_product, KW_FOLD_PRODUCT)
+KW_PLAIN_KERNEL(kw_plain_squared_gap, KW_FOLD_SQUARED_GAP)
+KW_PLAIN_KERNEL(kw_plain_gap, KW_FOLD_GAP)
+KW_PLAIN_KERNEL(kw_plain_max_gap, KW_FOLD_MAX_GAP)

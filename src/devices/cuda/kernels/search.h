@@ -1,0 +1,131 @@
+/* The arguments of the search kernels: sketch.cu, screen.cu, plain.cu and settle.cu. Valid in C and
+ * in CUDA; docs/cuda.md describes the method.
+ *
+ * A "row" numbers a point within its part, and a "position" within the part's shuffled order. Both
+ * are under 2^KW_POSITION_BITS. */
+#ifndef KW_DEVICES_CUDA_KERNELS_SEARCH_H
+#define KW_DEVICES_CUDA_KERNELS_SEARCH_H
+
+#include "base/view.h"
+#include "devices/common/frame.h"
+#include "devices/common/shuffle.h"
+#include "devices/cuda/kernels/shapes.h"
+
+enum {
+    KW_POSITION_BITS = 22,
+    /* Multiplies the frame's scale, which puts typical values 2^11 under f16's largest and 2^19
+     * over its least normal one. */
+    KW_CODE_GAIN = 32,
+    /* Candidates past the best k that are re-ranked at once: they usually spare a second pass. */
+    KW_SPARE_CANDIDATES = 6,
+    /* kw_settle mostly waits on loads, so it keeps to the registers that let a multiprocessor hold
+     * this many of its largest blocks. */
+    KW_SETTLE_BLOCKS = 5,
+    KW_SETTLE_THREADS = 128,
+    KW_SETTLE_BYTES = 20 /* of shared memory, for each place in a list */
+};
+
+/* The chunks in a row of codes. */
+KW_SHARED int32_t kw_code_chunks(int64_t columns) {
+    return (int32_t)kw_ceil_div(columns, KW_TENSOR_CHUNK);
+}
+
+KW_SHARED int64_t kw_code_bytes(int64_t columns) {
+    return 2 * kw_round_up(columns, KW_TENSOR_CHUNK);
+}
+
+/* What the screen knows of a query, beside its codes q'. */
+typedef struct kw_coded_query {
+    double squares; /* |q'|^2 */
+    double error;   /* at least the distance from q' to the query as the frame sees it */
+    kw_dot_query dot;
+} kw_coded_query;
+
+typedef struct kw_sample_arguments {
+    kw_matrix points;
+    kw_shuffle order;
+    int64_t rows;
+    double *sample; /* (rows, columns): the first positions */
+} kw_sample_arguments;
+
+typedef struct kw_encode_arguments {
+    kw_matrix points;
+    kw_shuffle order;
+    kw_metric metric;
+    int32_t lanes; /* that share a row: a power of two, up to a warp */
+    const double *centre;
+    double scale;
+    void *codes;             /* (positions, chunks) */
+    float *biases;           /* for a base, or NULL */
+    kw_coded_query *queries; /* for queries, or NULL */
+} kw_encode_arguments;
+
+typedef struct kw_mask_arguments {
+    kw_shuffle order;
+    const uint8_t *mask;
+    const float *biases;
+    float *masked;
+} kw_mask_arguments;
+
+/* The running results, (queries, k): keys and indices, best first, padded with (bound, -1). */
+typedef struct kw_results_arguments {
+    kw_metric metric;
+    double bound;
+    int64_t count;
+    double *keys;
+    int64_t *indices;
+} kw_results_arguments;
+
+/* A pair that a radius search found. */
+typedef struct kw_found {
+    double key;
+    int32_t query, row;
+} kw_found;
+
+/* What a round tells the host. It starts as zeros. */
+typedef struct kw_round_report {
+    int32_t deferred; /* queries that took nothing from the slice, and must do it another way */
+    int32_t found;
+    int32_t reranked;
+} kw_round_report;
+
+/* A round folds a slice of positions into the results of a block of queries. The screen or a plain
+ * kernel lists each query's candidates, and kw_settle empties the lists. */
+typedef struct kw_round_arguments {
+    kw_metric metric;
+    kw_matrix queries, base;
+    kw_shuffle order;
+    const uint8_t *mask;
+    int64_t first_query, first_index;
+    int64_t least_skipped; /* a pair is left out if least_skipped <= index - query <= 0 */
+    double bound;
+    int64_t k; /* 0 in a radius search */
+    double *keys;
+    int64_t *indices;
+
+    double scale;
+    void *query_codes;
+    kw_coded_query *coded_queries;
+    const void *base_codes;
+    const float *biases; /* with the mask applied */
+
+    /* (queries, capacity). A plain kernel lists keys and rows; the screen lists negated scores and
+     * positions. A count past the capacity means that candidates were lost. */
+    int32_t capacity;
+    int32_t *list_counts;
+    double *list_keys;
+    uint32_t *list_rows;
+
+    int32_t first, end;    /* the slice */
+    int32_t span;          /* positions for each block along the grid's second axis */
+    const int32_t *chosen; /* the queries that take part; NULL, as the screen needs, for all */
+    int32_t chosen_count;
+    bool screened;
+    int32_t rerank_limit; /* doubtful candidates past which plain tiles are quicker */
+
+    kw_round_report *report;
+    int32_t *deferred;
+    kw_found *found;
+} kw_round_arguments;
+
+#endif

@@ -1,0 +1,26 @@
+/* The block shapes of the two loop nests, which the host needs to launch them. Valid in C and in
+ * CUDA. */
+#ifndef KW_DEVICES_CUDA_KERNELS_SHAPES_H
+#define KW_DEVICES_CUDA_KERNELS_SHAPES_H
+
+#include "base/sizes.h"
+
+enum {
+    KW_WARP = 32,
+    KW_FLAT_THREADS = 256, /* a block of any kernel outside the nests */
+    KW_NEST_BLOCKS = 2,    /* on a multiprocessor: one's finish overlaps the other's arithmetic */
+
+    KW_TENSOR_THREADS = 128,
+    KW_TENSOR_TILE = 128, /* rows, and columns */
+    KW_TENSOR_CHUNK = 8,  /* f16 values in the 16 bytes that a pack addresses */
+    KW_TENSOR_STAGE_BYTES = 32768,
+
+    KW_SCALAR_THREADS = 256,
+    KW_SCALAR_ROWS = 64,
+    KW_SCALAR_COLUMNS = 128
+};
+
+/* Compute capability 7.5 has neither asynchronous copies nor the shared memory for a pipeline. */
+#define KW_TENSOR_STAGES(capability) ((capability) >= 80 ? 3 : 1)
+
+#endif

@@ -1,0 +1,29 @@
+/* What every kernel needs to find its place. */
+#ifndef KW_DEVICES_CUDA_KERNELS_THREADS_CUH
+#define KW_DEVICES_CUDA_KERNELS_THREADS_CUH
+
+#include "devices/cuda/kernels/shapes.h"
+
+/* A kernel takes one struct, and has a row in KW_CUDA_KERNELS. */
+#define KW_KERNEL extern "C" __global__ void
+#define KW_DEVICE static __device__ __forceinline__
+
+constexpr unsigned ALL_LANES = 0xFFFFFFFF;
+
+KW_DEVICE int lane() {
+    return threadIdx.x % KW_WARP;
+}
+
+KW_DEVICE int warp() {
+    return threadIdx.x / KW_WARP;
+}
+
+KW_DEVICE int64_t grid_thread() {
+    return int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+KW_DEVICE int64_t grid_threads() {
+    return int64_t(gridDim.x) * blockDim.x;
+}
+
+#endif

@@ -1,0 +1,89 @@
+/* Shapes grids, and loads and launches kernels. */
+#include <assert.h>
+#include <string.h>
+
+#include "devices/cuda/gpu.h"
+#include "devices/cuda/kernels/shapes.h"
+
+static const struct {
+    const char *module, *function;
+} KERNELS[] = {
+#define X(module, kernel) {#module, "kw_" #kernel},
+    KW_CUDA_KERNELS(X)
+#undef X
+};
+
+kw_grid kw_grid_flat(int64_t count) {
+    const int64_t blocks = kw_ceil_div(kw_min(count, (int64_t)1 << 30), KW_FLAT_THREADS);
+    return (kw_grid){{blocks, 1}, KW_FLAT_THREADS, 0};
+}
+
+/* The tiles that each block should take in a row, so that the last wave of blocks ends soonest.
+ * Starting a block costs about as much as a tile. */
+static int64_t tiles_per_block(const kw_gpu *gpu, int64_t row_tiles, int64_t column_tiles) {
+    enum { MAX_WAVES = 12 };
+    const int64_t at_once = (int64_t)gpu->multiprocessors * KW_NEST_BLOCKS;
+    int64_t best = column_tiles, least_time = INT64_MAX;
+    for (int64_t waves = 1; waves <= MAX_WAVES; waves++) {
+        const int64_t tiles = kw_ceil_div(column_tiles, kw_max(1, waves * at_once / row_tiles));
+        const int64_t blocks = row_tiles * kw_ceil_div(column_tiles, tiles);
+        const int64_t time = kw_ceil_div(blocks, at_once) * (tiles + 1);
+        if (time < least_time) {
+            least_time = time;
+            best = tiles;
+        }
+    }
+    return best;
+}
+
+/* Row tiles run along the first axis, so that neighbouring blocks share their columns in L2. */
+static kw_grid nest_grid(const kw_gpu *gpu, int64_t row_tiles, int64_t columns, int64_t tile,
+                         int32_t *span) {
+    *span = (int32_t)(tiles_per_block(gpu, row_tiles, kw_ceil_div(columns, tile)) * tile);
+    return (kw_grid){{row_tiles, kw_ceil_div(columns, *span)}, 0, 0};
+}
+
+kw_grid kw_grid_tensor(const kw_gpu *gpu, int64_t rows, int64_t columns, int32_t *span) {
+    kw_grid grid = nest_grid(gpu, kw_ceil_div(rows, KW_TENSOR_TILE), columns, KW_TENSOR_TILE, span);
+    grid.threads = KW_TENSOR_THREADS;
+    grid.shared_bytes = KW_TENSOR_STAGES(gpu->capability) * KW_TENSOR_STAGE_BYTES;
+    return grid;
+}
+
+kw_grid kw_grid_scalar(const kw_gpu *gpu, int64_t rows, int64_t columns, int32_t *span) {
+    kw_grid grid =
+        nest_grid(gpu, kw_ceil_div(rows, KW_SCALAR_ROWS), columns, KW_SCALAR_COLUMNS, span);
+    grid.threads = KW_SCALAR_THREADS;
+    return grid;
+}
+
+static kw_status load(kw_gpu *gpu, kw_kernel kernel, kw_error *error) {
+    const kw_cuda_image *images = kw_cuda_built.images;
+    int image = 0;
+    while (strcmp(images[image].module, KERNELS[kernel].module) != 0)
+        image++;
+    assert(image < KW_COUNT_OF(gpu->modules));
+
+    void **module = &gpu->modules[image];
+    kw_status status = KW_OK;
+    if (!*module)
+        status =
+            KW_DRIVER_CALL(&gpu->driver, error, cuModuleLoadData, module, images[image].fatbin);
+    if (status) return status;
+    return KW_DRIVER_CALL(&gpu->driver, error, cuModuleGetFunction, &gpu->functions[kernel],
+                          *module, KERNELS[kernel].function);
+}
+
+kw_status kw_gpu_launch(kw_gpu *gpu, kw_kernel kernel, kw_grid grid, void *arguments,
+                        kw_error *error) {
+    enum { DEFAULT_SHARED_BYTES = 48 * 1024 }; /* what a kernel may take without asking */
+    kw_status status = gpu->functions[kernel] ? KW_OK : load(gpu, kernel, error);
+    void *function = gpu->functions[kernel];
+    if (!status && grid.shared_bytes > DEFAULT_SHARED_BYTES)
+        status = KW_DRIVER_CALL(&gpu->driver, error, cuFuncSetAttribute, function,
+                                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, grid.shared_bytes);
+    if (status) return status;
+    return KW_DRIVER_CALL(&gpu->driver, error, cuLaunchKernel, function, (unsigned)grid.blocks[0],
+                          (unsigned)grid.blocks[1], 1, (unsigned)grid.threads, 1, 1,
+                          (unsigned)grid.shared_bytes, gpu->stream, &arguments, NULL);
+}

@@ -1,0 +1,176 @@
+/* Plans a search of one part: whether to screen, its working memory, and its blocks of queries. */
+#include "devices/cuda/search.h"
+
+#include "devices/cuda/rounds.h"
+#include "devices/cuda/sketch.h"
+
+/* For the queries of a block. A masked part's biases take up to 16 MiB more. */
+static const int64_t WORKING_BYTES = 100 * KW_MIB;
+
+/* A sketch made for one search is wasted on data that defeats the screen, so it may cost a fifth of
+ * the plain path at most. The costs were measured on an H100, in steps of the plain fold. */
+static bool sketch_pays(const kw_search_job *job) {
+    const double m = (double)job->queries.rows, n = (double)job->base.rows;
+    const double depth = (double)job->base.columns + 8;
+    const double round_trips = 6e8, fitting = 1e6 * depth, encoding = 22 * n * depth;
+    const double first_round = m * (7e4 + 300 * depth);
+    return 5 * (round_trips + fitting + encoding + first_round) <= m * n * depth &&
+           kw_rounds_screens(job->k, job->base.rows);
+}
+
+/* What the context's memory limit still allows. */
+static int64_t spare_bytes(const kw_gpu *gpu) {
+    const kw_memory *memory = gpu->device.host.memory;
+    return memory->limit - memory->used;
+}
+
+/* Carves the memory for `queries` at a time out of `memory`, which may be NULL; returns its size.
+ */
+static int64_t lay_out(kw_rounds *rounds, int64_t queries, void *memory) {
+    kw_round_arguments *round = &rounds->round;
+    const int64_t places = queries * round->capacity;
+    kw_arena arena = {memory, 0};
+    round->report = kw_arena_take(&arena, 1, sizeof(kw_round_report));
+    round->list_counts = kw_arena_take(&arena, queries, sizeof(int32_t));
+    round->list_keys = kw_arena_take(&arena, places, sizeof(double));
+    round->list_rows = kw_arena_take(&arena, places, sizeof(uint32_t));
+    for (int way = 0; way < KW_COUNT_OF(rounds->deferred); way++)
+        rounds->deferred[way] = kw_arena_take(&arena, queries, sizeof(int32_t));
+    if (round->k == 0) round->found = kw_arena_take(&arena, places, sizeof(kw_found));
+    if (round->base_codes) {
+        round->query_codes = kw_arena_take(&arena, queries, kw_code_bytes(round->base.columns));
+        round->coded_queries = kw_arena_take(&arena, queries, sizeof(kw_coded_query));
+    }
+    return arena.bytes;
+}
+
+/* Cuts the queries into equal blocks that fit the working memory. */
+static int64_t queries_per_block(kw_rounds *rounds) {
+    enum { TRIAL = 1024 };
+    const int64_t allowed = kw_min(WORKING_BYTES, spare_bytes(rounds->gpu) / 2);
+    const int64_t most = kw_max(1, allowed * TRIAL / lay_out(rounds, TRIAL, NULL));
+    const int64_t queries = rounds->job->queries.rows;
+    return kw_ceil_div(queries, kw_ceil_div(queries, most));
+}
+
+static kw_status search_blocks(kw_rounds *rounds, const kw_gpu_sketch *sketch, kw_error *error) {
+    kw_gpu *gpu = rounds->gpu;
+    const kw_search_job *job = rounds->job;
+    kw_round_arguments *round = &rounds->round;
+    const int64_t block = queries_per_block(rounds), bytes = lay_out(rounds, block, NULL);
+    void *memory = NULL;
+    kw_status status = kw_gpu_allocate(gpu, bytes, &memory, error);
+    if (status) return status;
+    lay_out(rounds, block, memory);
+
+    status = kw_gpu_zero(gpu, round->list_counts, block * KW_SIZE_OF(int32_t), error);
+    for (int64_t first = 0; !status && first < job->queries.rows; first += block) {
+        round->queries = job->queries;
+        round->queries.data = kw_matrix_row(&job->queries, first);
+        round->queries.rows = kw_min(block, job->queries.rows - first);
+        round->first_query = job->first_query + first;
+        if (job->k > 0) {
+            round->keys = job->distances + first * job->k;
+            round->indices = job->indices + first * job->k;
+        }
+        if (sketch)
+            status = kw_gpu_encode_queries(gpu, sketch, &round->queries, round->query_codes,
+                                           round->coded_queries, error);
+        if (!status) status = kw_rounds_run(rounds, error);
+    }
+    kw_gpu_release(gpu, memory, bytes);
+    return status;
+}
+
+/* `sketch` may be NULL. */
+static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu_sketch *sketch,
+                             kw_error *error) {
+    static const int64_t LEAST_SKIPPED[] = {
+        [KW_SKIP_NONE] = 1, [KW_SKIP_SELF] = 0, [KW_SKIP_SELF_AND_LOWER] = INT64_MIN};
+    kw_rounds rounds = {.gpu = gpu,
+                        .job = job,
+                        .round = {.metric = job->metric,
+                                  .base = job->base,
+                                  .order = kw_shuffle_of(job->base.rows),
+                                  .mask = job->mask,
+                                  .first_index = job->first_index,
+                                  .least_skipped = LEAST_SKIPPED[job->skip],
+                                  .bound = job->bound,
+                                  .k = job->k,
+                                  .capacity = kw_rounds_capacity(job->k)}};
+    if (sketch) {
+        rounds.round.scale = sketch->scale;
+        rounds.round.base_codes = sketch->codes;
+        rounds.round.biases = sketch->biases;
+    }
+    if (!sketch || !job->mask) return search_blocks(&rounds, sketch, error);
+
+    const int64_t bytes = job->base.rows * KW_SIZE_OF(float);
+    void *masked = NULL;
+    kw_status status = kw_gpu_allocate(gpu, bytes, &masked, error);
+    if (status) return status;
+    kw_mask_arguments arguments = {rounds.round.order, job->mask, sketch->biases, masked};
+    rounds.round.biases = masked;
+    status = kw_gpu_launch(gpu, KW_KERNEL_mask, kw_grid_flat(job->base.rows), &arguments, error);
+    if (!status) status = search_blocks(&rounds, sketch, error);
+    kw_gpu_release(gpu, masked, bytes);
+    return status;
+}
+
+static kw_status search_part(kw_gpu *gpu, const kw_search_job *job, kw_error *error) {
+    if (job->method != KW_METHOD_AUTO) return search_with(gpu, job, NULL, error);
+    if (job->sketch) return search_with(gpu, job, (const kw_gpu_sketch *)job->sketch, error);
+    if (!kw_gpu_can_sketch(&job->base, job->metric) || !sketch_pays(job) ||
+        kw_gpu_sketch_bytes(&job->base) > spare_bytes(gpu) / 2)
+        return search_with(gpu, job, NULL, error);
+
+    kw_gpu_sketch sketch;
+    kw_status status = kw_gpu_sketch_make(gpu, &job->base, job->metric, &sketch, error);
+    if (!status) status = search_with(gpu, job, &sketch, error);
+    kw_gpu_release(gpu, sketch.centre, sketch.bytes);
+    return status;
+}
+
+static kw_status run_job(kw_gpu *gpu, const kw_search_job *job, kw_error *error) {
+    kw_results_arguments results = {job->metric, job->bound, job->queries.rows * job->k,
+                                    job->distances, job->indices};
+    const kw_grid grid = kw_grid_flat(results.count);
+    kw_status status = KW_OK;
+    if (job->k > 0 && job->opens)
+        status = kw_gpu_launch(gpu, KW_KERNEL_open_results, grid, &results, error);
+    if (!status && job->base.rows > 0) status = search_part(gpu, job, error);
+    if (!status && job->k > 0 && job->closes)
+        status = kw_gpu_launch(gpu, KW_KERNEL_close_results, grid, &results, error);
+    return status;
+}
+
+static kw_status search(kw_device *device, const kw_search_job *job, kw_error *error) {
+    kw_gpu *gpu = kw_gpu_of(device);
+    return KW_ON_GPU(gpu, error, run_job(gpu, job, error));
+}
+
+static kw_status keep_sketch(kw_device *device, const kw_matrix *base, kw_metric metric,
+                             kw_sketch **kept, kw_error *error) {
+    kw_gpu *gpu = kw_gpu_of(device);
+    *kept = NULL;
+    if (!kw_gpu_can_sketch(base, metric) ||
+        kw_gpu_sketch_bytes(base) > base->rows * kw_sketch_allowance(base))
+        return KW_OK;
+    kw_gpu_sketch *sketch = kw_allocate(device->host.memory, sizeof *sketch, error);
+    if (!sketch) return KW_NO_MEMORY;
+    const kw_status status =
+        KW_ON_GPU(gpu, error, kw_gpu_sketch_make(gpu, base, metric, sketch, error));
+    if (status)
+        kw_free(sketch);
+    else
+        *kept = (kw_sketch *)sketch;
+    return status;
+}
+
+static void discard_sketch(kw_device *device, kw_sketch *kept) {
+    kw_gpu_sketch *sketch = (kw_gpu_sketch *)kept;
+    if (sketch) device->table->release(device, sketch->centre, sketch->bytes);
+    kw_free(sketch);
+}
+
+const kw_search_table kw_cuda_search = {keep_sketch, discard_sketch, search};
