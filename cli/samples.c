@@ -37,6 +37,7 @@ static double same_sign(uint64_t seed, int64_t row, int64_t column) {
 
 double sample_value(sample_kind kind, uint64_t seed, int64_t row, int64_t column) {
     if (kind == SAMPLE_SAME_SIGN) return same_sign(seed, row, column);
+    if (kind == SAMPLE_LOPSIDED) return same_sign(seed, row, column) * (column < 8 ? 2048 : 1);
     const uint64_t bits = random_bits(seed, row, column);
     if (kind == SAMPLE_GRID) return (double)(bits % 3) - 1;
     if (kind == SAMPLE_CLUSTERS)

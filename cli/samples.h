@@ -10,6 +10,7 @@ typedef enum {
     SAMPLE_OUTLIERS,  /* a cloud, with huge, zero and NaN rows */
     SAMPLE_GRID,      /* -1, 0 and 1: ties and duplicates */
     SAMPLE_SAME_SIGN, /* long sums of products of one sign, and near-ties */
+    SAMPLE_LOPSIDED,  /* the same, after a few huge products: the rest are all truncated one way */
 } sample_kind;
 
 /* Element (row, column) of an endless matrix. */

@@ -48,6 +48,7 @@ static const test_case cases[] = {
     {"accumulation, cosine", SAMPLE_SAME_SIGN, KW_COSINE, KW_F32, 2048, 256, 8, .scale = 1},
     {"accumulation, dot", SAMPLE_SAME_SIGN, KW_DOT, KW_F32, 2048, 512, 8, .scale = 1},
     {"accumulation, 4096-D", SAMPLE_SAME_SIGN, KW_SQEUCLIDEAN, KW_F32, 2048, 4096, 8, .scale = 1},
+    {"accumulation, lopsided", SAMPLE_LOPSIDED, KW_EUCLIDEAN, KW_F32, 2048, 4096, 8, .scale = 1},
 };
 
 /* The ways to ask one question. */
