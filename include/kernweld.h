@@ -270,6 +270,96 @@ KW_API kw_status KW_CALL kw_radius(kw_context *context, const kw_array *base,
                                    const kw_search_options *search_options, kw_array **offsets,
                                    kw_array **distances, kw_array **indices);
 
+/* ---- Matrix products -------------------------------------------------------------------------
+ *
+ * Arrays hold f64, f32 or f16, with any strides. Sums are kept in f64 if an operand or the result
+ * is f64, else in f32, and are rounded to the result's type once. A result overlaps no input.
+ * docs/products.md has the error bounds. */
+
+typedef struct kw_gemm_options {
+    int64_t size;
+    double alpha;        /* default 1. At 0, a and b are not read */
+    double beta;         /* default 0, at which c is not read */
+    int32_t transpose_a; /* nonzero: swap its last two axes */
+    int32_t transpose_b;
+    int32_t f64_sums; /* nonzero: keep the sums in f64 whatever the types */
+    /* 1 or 2: that many levels of Strassen's method, which is quicker on large matrices and less
+     * accurate. a, b, c and the sums must then have one type. Default 0 */
+    int32_t strassen;
+    const kw_array *bias; /* added to the result, and broadcast to c's shape. Default NULL */
+    int64_t relu;         /* nonzero: negative results then become 0 */
+    /* A batch that is scattered in memory. Each is NULL, or a vector of i64 with the address, on
+     * the context's device, of every item's first element. Its operand then has no batch axes, and
+     * gives only the type, shape and strides of an item. Addresses cannot be checked. */
+    const kw_array *a_addresses;
+    const kw_array *b_addresses;
+    const kw_array *c_addresses;
+} kw_gemm_options;
+
+KW_API void KW_CALL kw_gemm_options_init(kw_gemm_options *options, int64_t size);
+
+/* Queued. c = alpha * a * b + beta * c, for a (..., m, k) and b (..., k, n) of one type, and
+ * c (..., m, n). Leading axes make a batch; those of a and b are broadcast to c's. If a is a vector
+ * (k), c lacks the axis m; if b is, c lacks n. Any size may be 0. */
+KW_API kw_status KW_CALL kw_gemm(kw_context *context, const kw_array *a, const kw_array *b,
+                                 const kw_gemm_options *options, kw_array *c);
+
+typedef struct kw_norms_options {
+    int64_t size;
+    const kw_array *x_addresses; /* as in kw_gemm_options */
+    const kw_array *norms_addresses;
+} kw_norms_options;
+
+KW_API void KW_CALL kw_norms_options_init(kw_norms_options *options, int64_t size);
+
+/* Queued. Sums the squares in each row of x (..., m, k) into `norms` (..., m). */
+KW_API kw_status KW_CALL kw_squared_norms(kw_context *context, const kw_array *x,
+                                          const kw_norms_options *options, kw_array *norms);
+
+/* ---- Convolution -----------------------------------------------------------------------------
+ *
+ *     out[n, y, x, f] = sum over v, u, c of filters[f, v, u, c] *
+ *         images[n, y * stride_y + v - padding_y, x * stride_x + u - padding_x, c]
+ *
+ * Pixels outside an image are 0. An image of height h and a filter of height r give a height of
+ * (h + 2 * padding_y - r) / stride_y + 1, rounded down; widths go likewise. The two inputs of a
+ * call have one type; otherwise types, sums and overlap are as for products. */
+
+typedef struct kw_conv2d_options {
+    int64_t size;
+    int64_t stride_y; /* default 1 */
+    int64_t stride_x;
+    int64_t padding_y; /* on both sides; default 0 */
+    int64_t padding_x;
+    /* These follow the sum, in this order. The gradients take them only at their defaults. */
+    const kw_array *bias; /* one for each filter; default NULL */
+    int64_t relu;         /* nonzero: negative results become 0 */
+    /* Keeps the largest result in each window of this size, or NaN if it holds one. Windows do not
+     * overlap, and incomplete ones are dropped. Default 1 */
+    int64_t pool_y;
+    int64_t pool_x;
+} kw_conv2d_options;
+
+KW_API void KW_CALL kw_conv2d_options_init(kw_conv2d_options *options, int64_t size);
+
+/* Queued. `images` is (count, height, width, channels), `filters` is (filters, height, width,
+ * channels), and `out` is (count, height, width, filters). */
+KW_API kw_status KW_CALL kw_conv2d(kw_context *context, const kw_array *images,
+                                   const kw_array *filters, const kw_conv2d_options *options,
+                                   kw_array *out);
+
+/* Queued. From a loss's gradient with respect to `out`, these give its gradient with respect to the
+ * images or the filters. Each gradient has the shape of the array that it belongs to. */
+KW_API kw_status KW_CALL kw_conv2d_image_gradient(kw_context *context, const kw_array *out_gradient,
+                                                  const kw_array *filters,
+                                                  const kw_conv2d_options *options,
+                                                  kw_array *image_gradient);
+KW_API kw_status KW_CALL kw_conv2d_filter_gradient(kw_context *context,
+                                                   const kw_array *out_gradient,
+                                                   const kw_array *images,
+                                                   const kw_conv2d_options *options,
+                                                   kw_array *filter_gradient);
+
 #ifdef __cplusplus
 }
 #endif

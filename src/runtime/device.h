@@ -44,6 +44,8 @@ typedef struct kw_device_table {
 
     /* A table for each family of operations. */
     const struct kw_search_table *search; /* devices/search.h */
+    const struct kw_gemm_table *gemm;     /* devices/gemm.h */
+    const struct kw_conv_table *conv;     /* devices/conv.h */
 } kw_device_table;
 
 /* The head of each device's own struct. */

@@ -1,0 +1,91 @@
+/* What a device does for matrix products. Valid in C and in CUDA, and a job can be a kernel's
+ * argument.
+ *
+ * src/ops/gemm hands over one job for a plain product, and 7 or 49 for Strassen's method, whose
+ * operands are sums of blocks and whose result goes to several. A device knows no more of the
+ * method than that. It may sum in any order, but the same job must give the same bits, and a long
+ * sum must not stall: 2^24 + 1024 ones add up exactly in f32. f32 operands are never coarsened. */
+#ifndef KW_DEVICES_GEMM_H
+#define KW_DEVICES_GEMM_H
+
+#include "base/error.h"
+#include "base/view.h"
+
+struct kw_device;
+
+/* A batch of matrices in the device's memory, aligned only to their elements. */
+typedef struct kw_operand {
+    char *data;               /* item 0, unless there are... */
+    const int64_t *addresses; /* ...these, one for each item; also in the device's memory */
+    int64_t item_stride, row_stride, column_stride; /* in elements; of any sign, or 0 */
+    kw_type type;                                   /* f64, f32 or f16 */
+} kw_operand;
+
+KW_SHARED char *kw_operand_at(const kw_operand *x, int64_t item, int64_t row, int64_t column) {
+    const int64_t size = kw_type_size(x->type);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the caller lists addresses as integers */
+    char *first = x->addresses ? (char *)(intptr_t)x->addresses[item]
+                               : x->data + item * x->item_stride * size;
+    return first + (row * x->row_stride + column * x->column_stride) * size;
+}
+
+/* A rectangle of an operand. It may be smaller than the job's matrix, even empty: past its extent a
+ * block of a or b counts as zeros, and a block of c is not written. */
+typedef struct kw_block {
+    int64_t row, column, rows, columns;
+    int32_t sign;       /* 1 or -1 */
+    bool opens, closes; /* of c: this job is the first, or the last, to write the block */
+} kw_block;
+
+enum { KW_MOST_BLOCKS = 4 };
+
+typedef struct kw_blocks {
+    int32_t count; /* at least 1 */
+    kw_block at[KW_MOST_BLOCKS];
+} kw_blocks;
+
+/* How a sum becomes element e of a block of c. All arithmetic is in the sums' type:
+ *
+ *     v = alpha * block.sign * sum
+ *     if (!block.opens)              v += c[e]
+ *     if (block.opens && beta != 0)  v += beta * c[e]
+ *     if (block.opens && bias.data)  v += bias[e]
+ *     if (block.closes && relu)      v = v < 0 ? 0 : v       (NaN stays)
+ *     c[e] = v, rounded to nearest */
+typedef struct kw_finish {
+    double alpha, beta;
+    kw_operand bias; /* indexed as c is, so usually with strides of 0; it has no addresses */
+    bool relu;
+} kw_finish;
+
+/* For each item, multiplies the signed sum of a's blocks, (m, k), by that of b's, (k, n), and
+ * finishes the product into each of c's blocks, which do not overlap. */
+typedef struct kw_gemm_job {
+    int64_t items, m, n; /* at least 1; m or n of 1 deserves a matrix-vector path */
+    int64_t k;           /* may be 0 */
+    kw_type sums;        /* f64 or f32, and at least as wide as a, b and c */
+    /* a and b have one type. Where m and n both exceed 1, c's column stride is its smaller one. */
+    kw_operand a, b, c;
+    /* Zero: each operand is one whole block, of sign 1, and c's opens and closes. Otherwise a, b
+     * and c have the sums' type. */
+    int32_t strassen;
+    kw_blocks a_blocks, b_blocks, c_blocks;
+    kw_finish finish;
+} kw_gemm_job;
+
+/* norms[item, row, 0] = the sum of the squares of x[item, row, :]. */
+typedef struct kw_norms_job {
+    int64_t items, rows; /* at least 1 */
+    int64_t columns;     /* may be 0 */
+    kw_type sums;        /* as above */
+    kw_operand x, norms;
+} kw_norms_job;
+
+/* The operation counts the progress, job by job; within a long job a device may add up to
+ * items * m * n, or items * rows. */
+typedef struct kw_gemm_table {
+    kw_status (*multiply)(struct kw_device *device, const kw_gemm_job *job, kw_error *error);
+    kw_status (*squared_norms)(struct kw_device *device, const kw_norms_job *job, kw_error *error);
+} kw_gemm_table;
+
+#endif
