@@ -1,10 +1,16 @@
 #include "devices/cpu/search/encoder.h"
 
+#include "devices/cpu/prefetch.h"
+
 /* Each term of a test gives away this share of itself. That covers rounding the terms to f32 and
  * evaluating the test there, which together lose under 2^-21 of their magnitudes. */
 #define SLACK 0x1p-18
 
-enum { BASE_LEVELS = 127, FIXED_STEPS = 127 /* of round_fixed, in one unit of the frame */ };
+enum {
+    BASE_LEVELS = 127,
+    FIXED_STEPS = 127, /* of round_fixed, in one unit of the frame */
+    PREFETCH_BYTES = 4096
+};
 
 kw_codes kw_codes_take(kw_arena *arena, const kw_codebook *book, kw_code_form form,
                        int64_t points) {
@@ -109,7 +115,11 @@ void kw_encode(kw_encoder *encoder, const char *const *rows, int64_t count, kw_t
     const kw_codebook *book = encoder->book;
     const bool projects = book->projection.columns > 0;
     const kw_codes full = codes[KW_FULL];
-    for (int64_t i = 0; i < count; i++) {
+    const int64_t row_bytes = kw_min(book->columns * kw_type_size(type), PREFETCH_BYTES);
+    const int64_t ahead = PREFETCH_BYTES / kw_max(row_bytes, 64);
+    for (int64_t i = 0, fetched = 0; i < count; i++) {
+        for (; fetched < kw_min(i + 1 + ahead, count); fetched++)
+            kw_prefetch(rows[fetched], row_bytes);
         float *framed = encoder->framed + (projects ? i * book->padded : 0);
         if (queries && book->metric == KW_DOT)
             queries[i] = frame_dot_query(encoder, rows[i], type, framed);

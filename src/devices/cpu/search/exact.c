@@ -1,6 +1,7 @@
 #include "devices/cpu/search/exact.h"
 
 #include "base/bits.h"
+#include "devices/cpu/prefetch.h"
 #include "devices/cpu/search/reference.h"
 
 /* The greatest sum * weight that can still give a wanted key. */
@@ -45,6 +46,20 @@ static void scale_panel(const kw_exact *exact, kw_range columns, kw_range cells,
         exact->weights[columns.first + j] = -1 / sqrt(squares[j]);
 }
 
+/* The nest takes the next panel of this slab, or else the next slab. */
+static void prefetch_after(const kw_exact *exact, kw_range columns, kw_range cells) {
+    const kw_matrix *base = &exact->results->job->base;
+    if (columns.first + columns.count < exact->row_count)
+        columns.first += columns.count;
+    else
+        cells.first += cells.count;
+    const int64_t size = kw_type_size(base->type);
+    const int64_t bytes = kw_min(cells.count, base->columns - cells.first) * size;
+    const int64_t end = kw_min(columns.first + columns.count, exact->row_count);
+    for (int64_t j = columns.first; j < end && bytes > 0; j++)
+        kw_prefetch(kw_matrix_row(base, exact->rows[j]) + cells.first * size, bytes);
+}
+
 static const char *pack_points(void *operation, kw_range columns, kw_range cells, char *buffer) {
     const kw_exact *exact = operation;
     const kw_search_job *job = exact->results->job;
@@ -54,6 +69,7 @@ static const char *pack_points(void *operation, kw_range columns, kw_range cells
         rows[j] = kw_matrix_row(&job->base, exact->rows[columns.first + j]) + skipped;
     exact->isa->wide->pack_panel((double *)buffer, rows, columns.count, job->base.type,
                                  cells.count);
+    if (exact->scattered) prefetch_after(exact, columns, cells);
     if (job->metric == KW_COSINE) scale_panel(exact, columns, cells, (double *)buffer);
     return buffer;
 }
@@ -111,6 +127,7 @@ void kw_exact_run(kw_exact *exact, const int32_t *queries, int64_t query_count, 
     exact->queries = queries;
     exact->rows = rows;
     exact->row_count = row_count;
+    exact->scattered = row_count > 1 && rows[row_count - 1] - rows[0] != row_count - 1;
     for (int64_t i = 0; i < query_count; i++)
         exact->limits[i] = limit_of(exact, queries[i]);
     kw_nest_run(&exact->nest, exact, (kw_range){0, query_count}, (kw_range){0, row_count},

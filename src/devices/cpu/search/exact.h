@@ -19,6 +19,7 @@ typedef struct kw_exact {
     /* The run in hand. A pair goes on to kw_results_offer unless sum * weight > limit. */
     const int32_t *queries, *rows;
     int64_t row_count;
+    bool scattered;
     double *limits;                    /* by position in `queries` */
     double *weights, *units, *squares; /* by position in `rows`; the last two for cosine only */
 } kw_exact;

@@ -54,12 +54,30 @@ static void list_survivors(void *operation, kw_range rows, kw_range columns, con
     }
 }
 
-/* What a pair costs in a plain tile, over what it costs to re-rank alone: both are measured, in
- * steps of one vector. */
-static double break_even_share(const kw_sketch *sketch) {
-    const double columns = (double)sketch->book.columns;
-    const double width = (double)sketch->book.isa->tiles->f64[KW_FOLD_PRODUCT].columns;
-    return (columns + 4) / (5 * columns + 12 * width);
+/* The costs below are measured, and count what a plain tile spends on one column of one pair. */
+static double plain_cost(int64_t columns) {
+    return (double)columns + 4;
+}
+
+static double tile_width(const kw_isa *isa) {
+    return (double)isa->tiles->f64[KW_FOLD_PRODUCT].columns;
+}
+
+/* The share of pairs above which to re-rank them costs more than plain tiles. */
+static double break_even_share(const kw_isa *isa, int64_t columns) {
+    return plain_cost(columns) / (5 * (double)columns + 12 * tile_width(isa));
+}
+
+/* After n points, about k/n of the next beat the bound, and a few more pass the test. */
+int64_t kw_screen_warm_up(const kw_isa *isa, const kw_search_job *job) {
+    const double k = (double)kw_min(job->k, job->base.rows);
+    return (int64_t)(2 * k / break_even_share(isa, job->base.columns));
+}
+
+bool kw_screen_repays_sketch(const kw_isa *isa, const kw_search_job *job) {
+    const double encoding = tile_width(isa) * (32 + (double)job->base.columns / 4);
+    const double saved = (double)job->queries.rows * plain_cost(job->base.columns);
+    return saved > 2 * encoding && job->base.rows > 2 * kw_screen_warm_up(isa, job);
 }
 
 void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
@@ -68,9 +86,10 @@ void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
         .sketch = sketch,
         .exact = exact,
         .nest = {sketch->tile, sketch->cells, pack_queries, panel_in_place, list_survivors},
-        .share = break_even_share(sketch)};
-    /* Lists start on different cache sets, and hold more than it can pay to re-rank. */
-    screen->most_survivors = KW_BLOCK_ROWS / 2 + 32;
+        .share = break_even_share(sketch->book.isa, sketch->book.columns)};
+    /* A full list means plain tiles. It is longer if a recheck or a mask may yet thin it out. */
+    const bool thinned = sketch->rechecks || exact->results->job->mask;
+    screen->most_survivors = (int64_t)((thinned ? 0.5 : screen->share) * KW_BLOCK_ROWS) + 2;
     kw_encoder_init(&screen->encoder, &sketch->book, arena);
     screen->scratch = kw_arena_take(arena, kw_nest_scratch(&screen->nest, most_queries), 1);
     for (kw_code_form form = 0; form < KW_FORM_COUNT; form++)
@@ -98,12 +117,6 @@ void kw_screen_begin(kw_screen *screen) {
         kw_encode(&screen->encoder, rows, count, results->job->queries.type, codes,
                   screen->facts + first);
     }
-}
-
-/* After n points, about k/n of the next beat the bound, and a few more pass the test. */
-int64_t kw_screen_warm_up(const kw_screen *screen) {
-    const kw_search_job *job = screen->exact->results->job;
-    return (int64_t)(2 * (double)kw_min(job->k, job->base.rows) / screen->share);
 }
 
 /* Brings a query's tests up to date with its bound. False if it has none. */
@@ -157,7 +170,7 @@ static bool admit(kw_screen *screen, int64_t slot) {
     const uint8_t *mask = screen->exact->results->job->mask;
     int64_t allowed = 0;
     for (int64_t i = 0; i < count; i++) {
-        list[allowed] = (int32_t)kw_shuffle_row(screen->sketch->order, list[i]);
+        list[allowed] = (int32_t)kw_sketch_row(screen->sketch, list[i]);
         allowed += !mask || mask[list[allowed]];
     }
     if ((double)allowed > 1 + screen->share * (double)screen->block.count) return false;

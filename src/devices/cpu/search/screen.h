@@ -28,15 +28,18 @@ typedef struct kw_screen {
     kw_range block;
 } kw_screen;
 
+/* How many points a query must meet in plain tiles before its bound makes screening pay. */
+int64_t kw_screen_warm_up(const kw_isa *isa, const kw_search_job *job);
+
+/* Whether a sketch made for this job alone would save more than it costs, on ordinary data. */
+bool kw_screen_repays_sketch(const kw_isa *isa, const kw_search_job *job);
+
 /* Takes its memory from `arena`, for blocks of up to `most_queries`. */
 void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
                     int64_t most_queries, kw_arena *arena);
 
 /* Call whenever the results move to a new block of queries. */
 void kw_screen_begin(kw_screen *screen);
-
-/* How many points a query must meet in plain tiles before its bound makes screening pay. */
-int64_t kw_screen_warm_up(const kw_screen *screen);
 
 /* Screens up to KW_BLOCK_ROWS positions, from a multiple of KW_MOST_TILE_COLUMNS. Lists in `plain`
  * the queries that it leaves to plain tiles, and returns their number. */

@@ -26,6 +26,7 @@ typedef struct search_plan {
     const kw_cpu *cpu;
     const kw_search_job *job;
     const kw_sketch *sketch; /* or NULL */
+    bool is_trial;
     int64_t block_queries, blocks, split_rows, splits, worker_count;
     kw_heap heaps, split_heaps; /* the first of (queries) and of (splits - 1, queries) */
     worker_state *workers;
@@ -122,14 +123,16 @@ static void close_heaps(void *argument, int64_t block, int32_t worker) {
 }
 
 static int64_t list_allowed_rows(const search_plan *plan, kw_range positions, int32_t *rows) {
-    const kw_search_job *job = plan->job;
-    const kw_shuffle order = plan->sketch ? plan->sketch->order : (kw_shuffle){job->base.rows, 1};
+    const uint8_t *mask = plan->job->mask;
+    const int64_t run = plan->sketch ? 1 << plan->sketch->run_bits : positions.count;
     int64_t count = 0;
-    int64_t row = kw_shuffle_row(order, positions.first);
-    for (int64_t i = 0; i < positions.count; i++) {
-        rows[count] = (int32_t)row;
-        count += !job->mask || job->mask[row];
-        row += order.step - (row + order.step < order.rows ? 0 : order.rows);
+    for (int64_t i = 0; i * run < positions.count; i++) {
+        kw_range next = kw_range_piece(positions, i, run);
+        if (plan->sketch) next.first = kw_sketch_row(plan->sketch, next.first);
+        for (int64_t row = next.first; row < next.first + next.count; row++) {
+            rows[count] = (int32_t)row;
+            count += !mask || mask[row];
+        }
     }
     return count;
 }
@@ -164,7 +167,8 @@ static void search_piece(void *argument, int64_t item, int32_t worker_number) {
     if (plan->job->k > 0) worker->results.heaps = heap_of(plan, item % plan->splits, queries.first);
     kw_exact_begin(&worker->exact);
 
-    const int64_t warm_up = plan->sketch ? kw_screen_warm_up(&worker->screen) : positions.count;
+    const int64_t warm_up =
+        plan->sketch ? kw_screen_warm_up(plan->cpu->isa, plan->job) : positions.count;
     const bool screens = warm_up < positions.count;
     if (screens) kw_screen_begin(&worker->screen);
     /* Bounds tighten fastest at the start, so no block is longer than all before it. */
@@ -173,7 +177,7 @@ static void search_piece(void *argument, int64_t item, int32_t worker_number) {
         const int64_t count =
             kw_min(kw_round_up(wanted, KW_MOST_TILE_COLUMNS), positions.count - done);
         search_block(plan, worker, (kw_range){positions.first + done, count}, done >= warm_up);
-        kw_progress_advance(progress, queries.count * count);
+        if (!plan->is_trial) kw_progress_advance(progress, queries.count * count);
         done += count;
     }
     if (screens) kw_screen_end(&worker->screen);
@@ -209,18 +213,58 @@ static kw_status run(search_plan *plan, kw_error *error) {
     return kw_progress_check(host->progress, error);
 }
 
-static kw_status search(kw_device *device, const kw_search_job *job, kw_error *error) {
-    search_plan plan = {.cpu = (kw_cpu *)device, .job = job, .sketch = job->sketch};
+static kw_status sketch_and_run(search_plan *plan, kw_error *error) {
+    const kw_search_job *job = plan->job;
     kw_sketch *own = NULL;
-    kw_status status = KW_OK;
-    if (!job->sketch && job->method == KW_METHOD_AUTO) {
-        status = kw_sketch_create(plan.cpu, &job->base, job->metric, job->queries.rows, INT64_MAX,
-                                  &own, error);
-        plan.sketch = own;
-    }
-    if (!status) status = run(&plan, error);
+    kw_status status = kw_sketch_create(plan->cpu, &job->base, job->metric, job->queries.rows,
+                                        INT64_MAX, &own, error);
+    plan->sketch = own;
+    if (!status) status = run(plan, error);
     kw_sketch_destroy(own);
     return status;
+}
+
+/* Evenly spaced rows: up to `most`, and at least one. */
+static kw_matrix thin_out(kw_matrix matrix, int64_t most) {
+    const int64_t step = kw_ceil_div(matrix.rows, most) | 1; /* odd, since data often has periods */
+    matrix.rows = kw_ceil_div(matrix.rows, step);
+    matrix.pitch *= step;
+    return matrix;
+}
+
+/* Tries the screen on a sample of the job, so that data which defeats it is not sketched in vain.
+ */
+static kw_status try_screen(const search_plan *plan, bool *works, kw_error *error) {
+    enum { QUERIES = 2 * KW_TILE_ROWS, POINTS = 2 * KW_BLOCK_ROWS };
+    const kw_search_job *job = plan->job;
+    *works = true;
+    if (job->base.rows < 2 * POINTS) return KW_OK;
+    double distances[QUERIES];
+    int64_t indices[QUERIES];
+    kw_search_tally tally = {0};
+    const kw_search_job sample = {
+        .metric = job->metric,
+        .queries = thin_out(job->queries, QUERIES),
+        .base = thin_out(job->base, kw_clamp(job->base.rows / 32, POINTS / 4, POINTS)),
+        .bound = job->bound,
+        .k = 1,
+        .distances = distances,
+        .indices = indices,
+        .opens = true,
+        .tally = &tally};
+    const kw_status status =
+        sketch_and_run(&(search_plan){.cpu = plan->cpu, .job = &sample, .is_trial = true}, error);
+    *works = 4 * tally.plain < 3 * sample.queries.rows * sample.base.rows;
+    return status;
+}
+
+static kw_status search(kw_device *device, const kw_search_job *job, kw_error *error) {
+    search_plan plan = {.cpu = (kw_cpu *)device, .job = job, .sketch = job->sketch};
+    bool sketches = !job->sketch && job->method == KW_METHOD_AUTO &&
+                    kw_screen_repays_sketch(plan.cpu->isa, job);
+    const kw_status status = sketches ? try_screen(&plan, &sketches, error) : KW_OK;
+    if (status) return status;
+    return sketches ? sketch_and_run(&plan, error) : run(&plan, error);
 }
 
 static kw_status sketch(kw_device *device, const kw_matrix *base, kw_metric metric,

@@ -3,17 +3,11 @@
 #include "devices/cpu/search/projection.h"
 #include "runtime/pool.h"
 
-enum {
-    /* Encoding a point costs as much as about eight plain pairs; with fewer queries than this, a
-     * screen that fails would cost more than 1.3 times the plain path. */
-    FEWEST_QUERIES = 48,
-    FEWEST_POINTS = 256,
-    POINTS_PER_ITEM = 16 * KW_ENCODER_BATCH
-};
+enum { RUN_BYTES = 512, MOST_RUN_BITS = 5, POINTS_PER_ITEM = 16 * KW_ENCODER_BATCH };
 _Static_assert(KW_ENCODER_BATCH % KW_MOST_TILE_COLUMNS == 0, "a batch fills whole panels");
 
-static const char *point_at(const kw_sketch *sketch, const kw_matrix *base, int64_t position) {
-    return kw_matrix_row(base, kw_shuffle_row(sketch->order, position));
+static const char *sample_point(const kw_matrix *base, kw_shuffle order, int64_t i) {
+    return kw_matrix_row(base, kw_shuffle_row(order, i));
 }
 
 static kw_status fit_frame(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *base,
@@ -25,8 +19,9 @@ static kw_status fit_frame(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix
     double *sample =
         kw_allocate(memory, KW_FRAME_SAMPLE * book->columns * KW_SIZE_OF(double), error);
     if (!sample) return KW_NO_MEMORY;
+    const kw_shuffle order = kw_shuffle_of(base->rows);
     for (int64_t i = 0; i < KW_FRAME_SAMPLE; i++)
-        cpu->isa->wide->widen(sample + i * book->columns, point_at(sketch, base, i), base->type,
+        cpu->isa->wide->widen(sample + i * book->columns, sample_point(base, order, i), base->type,
                               book->columns);
     book->scale = kw_frame_fit(book->metric, sample, KW_FRAME_SAMPLE, book->columns, book->centre);
     kw_free(sample);
@@ -52,8 +47,9 @@ static kw_status fit_projection(const kw_cpu *cpu, kw_sketch *sketch, const kw_m
     if (!arena.base) return KW_NO_MEMORY;
     float *sample = lay_out_sample(&encoder, book, rows, &arena);
 
+    const kw_shuffle order = kw_shuffle_of(base->rows);
     for (int64_t i = 0; i < rows; i++)
-        kw_encoder_frame(&encoder, point_at(sketch, base, i), base->type,
+        kw_encoder_frame(&encoder, sample_point(base, order, i), base->type,
                          sample + i * book->padded);
     for (int64_t c = 0; c < rows * book->padded; c++)
         sample[c] = fabsf(sample[c]) <= 4 ? sample[c] : 0; /* outliers must not steer the fit */
@@ -64,7 +60,7 @@ static kw_status fit_projection(const kw_cpu *cpu, kw_sketch *sketch, const kw_m
 }
 
 static void lay_out(kw_sketch *sketch, kw_arena *arena) {
-    const int64_t points = kw_round_up(sketch->order.rows, KW_MOST_TILE_COLUMNS);
+    const int64_t points = kw_round_up(sketch->points, KW_MOST_TILE_COLUMNS);
     sketch->panels = kw_arena_take(arena, points * sketch->cells, sketch->tile->cell_bytes);
     sketch->terms.steps = kw_arena_take(arena, points, sizeof(float));
     sketch->terms.errors = kw_arena_take(arena, points, sizeof(float));
@@ -124,7 +120,7 @@ static void store_panels(const kw_sketch *sketch, kw_codes batch, int64_t positi
     }
 }
 
-/* Positions past the last point wrap round to the first, and fill the last panel. */
+/* The last point is repeated to fill its panel. */
 static void encode_points(void *argument, int64_t item, int32_t worker_number) {
     const encoding *work = argument;
     const kw_sketch *sketch = work->sketch;
@@ -135,7 +131,8 @@ static void encode_points(void *argument, int64_t item, int32_t worker_number) {
         if (kw_progress_cancelled(work->progress)) return;
         const char *rows[KW_ENCODER_BATCH];
         for (int64_t i = 0; i < KW_ENCODER_BATCH; i++)
-            rows[i] = point_at(sketch, work->base, first + i);
+            rows[i] = kw_matrix_row(work->base,
+                                    kw_sketch_row(sketch, kw_min(first + i, sketch->points - 1)));
         kw_codes codes[KW_FORM_COUNT] = {worker->batch[KW_FULL], worker->batch[KW_PROJECTED]};
         if (sketch->rechecks) codes[KW_FULL] = kw_codes_from(sketch->full, first);
         kw_encode(&worker->encoder, rows, KW_ENCODER_BATCH, work->base->type, codes, NULL);
@@ -186,9 +183,7 @@ kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric m
                            int64_t queries, int64_t most_bytes, kw_sketch **created,
                            kw_error *error) {
     *created = NULL;
-    if (queries < FEWEST_QUERIES || base->rows < FEWEST_POINTS ||
-        base->columns > KW_SCREEN_MAX_COLUMNS)
-        return KW_OK;
+    if (base->rows < KW_SKETCH_FEWEST_POINTS || base->columns > KW_SCREEN_MAX_COLUMNS) return KW_OK;
     kw_sketch *sketch = kw_allocate_zeroed(cpu->device.host.memory, sizeof *sketch, error);
     if (!sketch) return KW_NO_MEMORY;
     const kw_fold fold = kw_metric_fold(metric);
@@ -197,7 +192,11 @@ kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric m
                                  .fold = fold == KW_FOLD_SQUARED_GAP ? KW_FOLD_PRODUCT : fold,
                                  .columns = base->columns,
                                  .padded = kw_round_up(base->columns, KW_CODE_PADDING)};
-    sketch->order = kw_shuffle_of(base->rows);
+    sketch->points = base->rows;
+    const int64_t row_bytes = base->columns * kw_type_size(base->type);
+    while (sketch->run_bits < MOST_RUN_BITS && row_bytes << sketch->run_bits < RUN_BYTES)
+        sketch->run_bits++;
+    sketch->runs = kw_shuffle_of(base->rows >> sketch->run_bits);
     const kw_status status = fill(cpu, sketch, base, queries, most_bytes, error);
     if (status || !sketch->memory)
         kw_sketch_destroy(sketch);

@@ -9,7 +9,11 @@
 
 struct kw_sketch {
     kw_codebook book;
-    kw_shuffle order;
+    int64_t points;
+    /* Short rows are shuffled in runs of 2^run_bits, so that gathering them is as quick as reading
+     * in order. The rows after the last whole run stay where they are. */
+    kw_shuffle runs;
+    int run_bits;
 
     /* What the tile reads: the projection if there is one, else all columns. */
     kw_code_form form;
@@ -26,8 +30,17 @@ struct kw_sketch {
     char *memory;
 };
 
-/* Leaves `*sketch` NULL if screening `base` for that many queries cannot pay, or if the sketch
- * would take more than `most_bytes`. */
+enum { KW_SKETCH_FEWEST_POINTS = 256 };
+
+/* The row of the part that stands at `position`. */
+static inline int64_t kw_sketch_row(const kw_sketch *sketch, int64_t position) {
+    const int64_t run = position >> sketch->run_bits;
+    if (run >= sketch->runs.rows) return position;
+    return position + (kw_shuffle_row(sketch->runs, run) - run) * (1 << sketch->run_bits);
+}
+
+/* Sketches `base` for about that many queries. Leaves `*sketch` NULL if the base is too small or
+ * too wide to screen, or if the sketch would take more than `most_bytes`. */
 kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric metric,
                            int64_t queries, int64_t most_bytes, kw_sketch **sketch,
                            kw_error *error);
