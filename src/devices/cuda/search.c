@@ -13,8 +13,8 @@ static bool sketch_pays(const kw_search_job *job) {
     const double m = (double)job->queries.rows, n = (double)job->base.rows;
     const double depth = (double)job->base.columns + 8;
     const double round_trips = 6e8, fitting = 1e6 * depth, encoding = 22 * n * depth;
-    const double first_round = m * (7e4 + 300 * depth);
-    return 5 * (round_trips + fitting + encoding + first_round) <= m * n * depth &&
+    const double first_rounds = m * (1e5 + 420 * depth);
+    return 5 * (round_trips + fitting + encoding + first_rounds) <= m * n * depth &&
            kw_rounds_screens(job->k, job->base.rows);
 }
 
