@@ -138,6 +138,11 @@ static void data_with_few_directions_is_screened(void **state) {
     search_case search = {.n = 4500, .m = 70, .d = 203, .k = 4};
     for (search.base_type = KW_F64; search.base_type <= KW_I8; search.base_type++) {
         search.metric = search.base_type % 2 ? KW_EUCLIDEAN : KW_COSINE;
+        if (search.base_type == KW_U8 && !is_cpu(context)) {
+            /* A GPU keeps no sketch of 8-bit points, and makes one only for a large search. */
+            search.n = 20000;
+            search.m = 2000;
+        }
         check_screened(context, FEW_DIRECTIONS, search, 30);
     }
     kw_context_destroy(context);
