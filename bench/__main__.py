@@ -26,8 +26,8 @@ def run(row: Row, machine: Machine, explain: bool) -> str:
         print(f"  FAILED: {error}")
         return "failed"
     print(result, flush=True)
-    if explain:
-        print(f"  latest operation: {machine.explain()}")
+    if explain and (latest := machine.explain()):
+        print(f"  latest operation: {latest}")
     return result.verdict
 
 
