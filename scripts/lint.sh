@@ -36,9 +36,14 @@ if [[ -n $(files py) ]]; then
 fi
 
 echo "clang-tidy"
+# One command a file: given two, clang-tidy 14 loses track of va_start in the second pass.
+mkdir -p build/tidy && $tools/python -c '
+import json, sys
+json.dump([*{entry["file"]: entry for entry in reversed(json.load(sys.stdin))}.values()], sys.stdout)
+' <build/compile_commands.json >build/tidy/compile_commands.json || status=1
 files 'c|cpp' | compiled |
-    xargs -r -n 1 -P "${JOBS:-2}" "$(llvm clang-tidy)" -p build --quiet \
+    xargs -r -n 1 -P "${JOBS:-2}" "$(llvm clang-tidy)" -p build/tidy --quiet \
         --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \
-        --extra-arg=-UNDEBUG 2>&1 | sed '/^[0-9]* warnings\{0,1\} generated\.$/d' || status=1
+        --extra-arg=-UNDEBUG 2>&1 | sed '/^[0-9].* generated\.$/d' || status=1
 
 exit $status
