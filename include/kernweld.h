@@ -48,6 +48,8 @@ typedef struct kw_context kw_context;
 typedef struct kw_array kw_array;
 typedef struct kw_future kw_future;
 typedef struct kw_index kw_index;
+typedef struct kw_formula kw_formula;
+typedef struct kw_plan kw_plan;
 
 typedef int32_t kw_status;
 enum {
@@ -182,6 +184,138 @@ KW_API int64_t KW_CALL kw_array_shape(const kw_array *array, int32_t axis);
  * queued work before using it. */
 KW_API void *KW_CALL kw_array_data(const kw_array *array);
 
+/* ---- Formulas -------------------------------------------------------------------------------
+ *
+ * docs/formulas.md gives the language. A formula never changes and belongs to no context: threads,
+ * plans and other formulas may share it, and keep it alive for as long as they need it. These calls
+ * put a failure's cause in `message`. */
+
+enum {
+    KW_MAX_FORMULA_LENGTH = 1 << 20, /* bytes of text */
+    KW_MAX_FORMULA_DEPTH = 256       /* levels of brackets, calls and prefix operators in text */
+};
+
+/* A syntax error is KW_INVALID, and its message gives the position, in characters from 1. */
+KW_API kw_status KW_CALL kw_formula_parse(const char *text, kw_formula **formula, char *message,
+                                          int64_t message_size);
+
+/* The leaves of a tree: a constant, and an input. A name is any text that is not empty. */
+KW_API kw_status KW_CALL kw_formula_number(double value, kw_formula **formula, char *message,
+                                           int64_t message_size);
+KW_API kw_status KW_CALL kw_formula_name(const char *name, kw_formula **formula, char *message,
+                                         int64_t message_size);
+
+/* An operator or a built-in function, spelled as in text ("+", "<=", "and", "sin", "where"), of
+ * `count` operands. "-" takes one or two, and "[]" takes a vector and an index. */
+KW_API kw_status KW_CALL kw_formula_apply(const char *operation, int32_t count,
+                                          kw_formula *const *operands, kw_formula **formula,
+                                          char *message, int64_t message_size);
+
+/* `body` as a function: its _1, _2 and so on become the operands. One past `count` is an error. */
+KW_API kw_status KW_CALL kw_formula_call(const kw_formula *body, int32_t count,
+                                         kw_formula *const *operands, kw_formula **formula,
+                                         char *message, int64_t message_size);
+
+/* The derivative by one name, element by element. Formulas that fold or index that name have their
+ * gradients through kw_plan_gradient. */
+KW_API kw_status KW_CALL kw_formula_derivative(const kw_formula *of, const char *name,
+                                               kw_formula **formula, char *message,
+                                               int64_t message_size);
+
+KW_API void KW_CALL kw_formula_destroy(kw_formula *formula);
+
+/* ---- Maps and pairwise reductions -----------------------------------------------------------
+ *
+ *     kw_formula_parse("exp(-sqdist(x, y) / s) * w", &formula, message, sizeof message);
+ *     kw_pairwise_create(context, formula, KW_REDUCE_SUM, NULL, &plan);
+ *     kw_plan_bind(plan, "x", KW_ROLE_I, x, NULL);      and y and w, as KW_ROLE_J
+ *     kw_plan_set(plan, "s", 2.0);
+ *     kw_plan_run(plan, sums, NULL);                    then bind or set some again, and run again
+ *
+ * A map computes its formula at each element of its inputs, which broadcast as NumPy's do. An input
+ * that is only indexed, as in `t[e]`, is a table: its elements count in row-major order, and it
+ * takes no part in broadcasting. A pairwise plan computes its formula for each row i of one side
+ * and row j of the other, and reduces over j. Compiled kernels are cached on the context, so a plan
+ * is cheap to make again. */
+
+/* All but the sums pass over NaN, and ties go to the lower j. With nothing to choose from, the
+ * value is the worst infinity and the index is -1. */
+typedef int32_t kw_reduction;
+enum {
+    KW_REDUCE_NONE = 0, /* a map's elements, or the (m, n) matrix */
+    KW_REDUCE_SUM = 1,  /* a map's three reductions take in every element, and have rank 0 */
+    KW_REDUCE_MIN = 2,
+    KW_REDUCE_MAX = 3,
+    KW_REDUCE_LOGSUMEXP = 4, /* from here on, pairwise only */
+    KW_REDUCE_ARGMIN = 5,
+    KW_REDUCE_ARGMAX = 6,
+    KW_REDUCE_KMIN = 7, /* (m, k), best first, of a scalar formula */
+    KW_REDUCE_KMAX = 8
+};
+
+typedef struct kw_plan_options {
+    int64_t size;
+    int64_t k; /* for KW_REDUCE_KMIN and KW_REDUCE_KMAX; default 1 */
+    /* To compute in: 32 or 64. Default 0: f64 if a bound array is f64, i32 or i64, or if none is
+     * bound; else f32. */
+    int64_t precision;
+} kw_plan_options;
+
+KW_API void KW_CALL kw_plan_options_init(kw_plan_options *options, int64_t size);
+
+KW_API kw_status KW_CALL kw_map_create(kw_context *context, const kw_formula *formula,
+                                       kw_reduction reduction, const kw_plan_options *options,
+                                       kw_plan **plan);
+KW_API kw_status KW_CALL kw_pairwise_create(kw_context *context, const kw_formula *formula,
+                                            kw_reduction reduction, const kw_plan_options *options,
+                                            kw_plan **plan);
+
+/* Leading batch axes broadcast, and lead the result too. One component makes a scalar. */
+typedef int32_t kw_role;
+enum {
+    KW_ROLE_PARAMETER = 0, /* any input of a map; pairwise: (), (d) or (batch..., d) */
+    KW_ROLE_I = 1,         /* (m), (m, d) or (batch..., m, d) */
+    KW_ROLE_J = 2          /* (n), (n, d) or (batch..., n, d) */
+};
+
+/* Gives a name its array, in place of any earlier array or number; shapes and types may change.
+ * Runs already queued are not affected. A name that the formula lacks still counts toward the
+ * result's shape and type.
+ *
+ * `rows` is NULL, or for KW_ROLE_I and KW_ROLE_J an index map: a vector of i32 or i64 that lists
+ * the array's rows to use. `i`, `j` and index results count positions in that list.
+ *
+ * A map reads its arrays at every run. A pairwise plan may keep what it packed from an array and
+ * its index map, so bind them again after changing their contents. */
+KW_API kw_status KW_CALL kw_plan_bind(kw_plan *plan, const char *name, kw_role role,
+                                      const kw_array *array, const kw_array *rows);
+
+/* Gives a name a number. Changing it compiles nothing. */
+KW_API kw_status KW_CALL kw_plan_set(kw_plan *plan, const char *name, double value);
+
+/* Checks the formula against what is bound, and gives the form of the values: the type computed in,
+ * and a shape of up to KW_MAX_RANK axes. A pairwise result is (batch..., m), then n or k if the
+ * reduction has them, then c if the formula is a vector. Any pointer may be NULL. */
+KW_API kw_status KW_CALL kw_plan_result(kw_plan *plan, kw_type *type, int32_t *rank,
+                                        int64_t *shape);
+
+/* Queued. `values` is f64, f32 or f16, with the result's shape; a map without a reduction also
+ * fills any shape that its result broadcasts to. It may be, or overlap, an input. `indices` (i64,
+ * of the same shape) is for KW_REDUCE_ARGMIN to KW_REDUCE_KMAX, which take NULL for either of the
+ * two; otherwise it is NULL. An index outside its table, vector or array fails the work with
+ * KW_INVALID before anything is written, unless `where` discards what it looks up. */
+KW_API kw_status KW_CALL kw_plan_run(kw_plan *plan, kw_array *values, kw_array *indices);
+
+/* A plan for a vector-Jacobian product: the gradient of sum(cotangent * values) by the input
+ * `name`, with that input's shape (rank 0 for a number). It starts with the bindings that `plan`
+ * has now, and may be given others of the same shapes. It has one more input, whose new name is
+ * `cotangent`: before running it, bind that as KW_ROLE_PARAMETER to an array with the shape of the
+ * values, or set it to a number. Its gradients can be taken in turn. */
+KW_API kw_status KW_CALL kw_plan_gradient(kw_plan *plan, const char *name, const char *cotangent,
+                                          kw_plan **gradient);
+
+KW_API void KW_CALL kw_plan_destroy(kw_plan *plan);
+
 /* ---- Exact nearest neighbours ---------------------------------------------------------------
  *
  * Points are the rows of a matrix of f64, f32, f16, u8 or i8; the base and the queries may differ
@@ -213,6 +347,9 @@ typedef struct kw_index_options {
     /* Nonzero: use the base's memory rather than a copy. It must then stay unchanged for as long as
      * the index or work on it lasts. */
     int64_t borrow;
+    /* Not NULL: the distance is this pairwise formula of the query `x` and the base point `y`, for
+     * every pair and in f64, and `metric` and `method` must keep their defaults. */
+    const kw_formula *formula;
 } kw_index_options;
 
 KW_API void KW_CALL kw_index_options_init(kw_index_options *options, int64_t size);

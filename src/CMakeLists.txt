@@ -10,8 +10,11 @@ add_library(kernweld_objects OBJECT
   base/library.c
   base/memory.c
   base/system.c
+  base/text.c
   base/thread.c
   base/view.c
+
+  formula/program.c
 
   runtime/array.c
   runtime/context.c

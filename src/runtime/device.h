@@ -43,9 +43,11 @@ typedef struct kw_device_table {
     kw_status (*synchronize)(kw_device *device, kw_error *error);
 
     /* A table for each family of operations. */
-    const struct kw_search_table *search; /* devices/search.h */
-    const struct kw_gemm_table *gemm;     /* devices/gemm.h */
-    const struct kw_conv_table *conv;     /* devices/conv.h */
+    const struct kw_search_table *search;     /* devices/search.h */
+    const struct kw_map_table *map;           /* devices/map.h; NULL declines */
+    const struct kw_pairwise_table *pairwise; /* devices/pairwise.h; likewise */
+    const struct kw_gemm_table *gemm;         /* devices/gemm.h */
+    const struct kw_conv_table *conv;         /* devices/conv.h */
 } kw_device_table;
 
 /* The head of each device's own struct. */

@@ -43,7 +43,13 @@ class ContextOptions(Options):
 
 class IndexOptions(Options):
     c_name = "kw_index_options"
-    _fields_ = (("size", c_int64), ("metric", c_int32), ("method", c_int32), ("borrow", c_int64))
+    _fields_ = (
+        ("size", c_int64),
+        ("metric", c_int32),
+        ("method", c_int32),
+        ("borrow", c_int64),
+        ("formula", c_void_p),
+    )
 
 
 class SearchOptions(Options):

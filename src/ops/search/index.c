@@ -21,6 +21,8 @@ static kw_status read_options(const kw_context *context, const kw_index_options 
     if (options->method < KW_METHOD_AUTO || options->method > KW_METHOD_REFERENCE)
         return kw_fail(error, KW_INVALID, "method is %d, but must be a KW_METHOD_ value",
                        options->method);
+    if (options->formula)
+        return kw_fail(error, KW_UNSUPPORTED, "this build has no formula metrics");
     if (options->method == KW_METHOD_REFERENCE && kw_device_has_own_memory(context->device))
         return kw_fail(error, KW_UNSUPPORTED, "the reference method runs on the CPU, not on %s",
                        context->device->name);
