@@ -53,9 +53,8 @@ static kw_status check_type(kw_type type, kw_error *error) {
 }
 
 /* Checks what every new array is given, and makes the dense view of that form. */
-static kw_status read_form(kw_type type, int32_t rank, const int64_t *shape, kw_array **place,
-                           kw_view *view, kw_error *error) {
-    if (!place) return kw_fail(error, KW_INVALID, "the place for the array is NULL");
+static kw_status read_form(kw_type type, int32_t rank, const int64_t *shape, kw_view *view,
+                           kw_error *error) {
     if (check_type(type, error)) return KW_INVALID;
     if (rank < 0 || rank > KW_MAX_RANK)
         return kw_fail(error, KW_INVALID, "rank is %d, but must be 0 to %d", rank, KW_MAX_RANK);
@@ -136,6 +135,7 @@ static kw_status run_zero(kw_task *task, kw_device *device, kw_error *error) {
 
 static kw_status create(kw_context *context, const kw_view *like, kw_array **array,
                         kw_error *error) {
+    if (!array) return kw_fail(error, KW_INVALID, "the place for the array is NULL");
     zero_task *zero = kw_task_create(&context->memory, sizeof *zero, run_zero, 1, error);
     const kw_status status = zero ? kw_array_allocate(context, like, array, error) : KW_NO_MEMORY;
     if (status) {
@@ -156,13 +156,14 @@ kw_status kw_array_create(kw_context *context, kw_type type, int32_t rank, const
     kw_error error;
     kw_view view;
     kw_status status = kw_context_enter(context, &error);
-    if (!status) status = read_form(type, rank, shape, array, &view, &error);
+    if (!status) status = read_form(type, rank, shape, &view, &error);
     if (!status) status = create(context, &view, array, &error);
     return kw_context_report(context, status, &error);
 }
 
 static kw_status wrap(kw_context *context, kw_view *view, void *data, int32_t flags,
                       kw_array **array, kw_error *error) {
+    if (!array) return kw_fail(error, KW_INVALID, "the place for the array is NULL");
     if (flags & ~(KW_WRAP_READ_ONLY | KW_WRAP_DEVICE))
         return kw_fail(error, KW_INVALID, "flags is %d, but may hold only KW_WRAP_ flags", flags);
     view->data = data;
@@ -182,7 +183,7 @@ kw_status kw_array_wrap(kw_context *context, kw_type type, int32_t rank, const i
     kw_error error;
     kw_view view;
     kw_status status = kw_context_enter(context, &error);
-    if (!status) status = read_form(type, rank, shape, array, &view, &error);
+    if (!status) status = read_form(type, rank, shape, &view, &error);
     if (!status && strides) status = read_strides(&view, strides, &error);
     if (!status) status = wrap(context, &view, data, flags, array, &error);
     return kw_context_report(context, status, &error);

@@ -170,8 +170,8 @@ static bool admit(kw_screen *screen, int64_t slot) {
     const uint8_t *mask = screen->exact->results->job->mask;
     int64_t allowed = 0;
     for (int64_t i = 0; i < count; i++) {
-        list[allowed] = (int32_t)kw_sketch_row(screen->sketch, list[i]);
-        allowed += !mask || mask[list[allowed]];
+        const int64_t row = kw_sketch_row(screen->sketch, list[i]);
+        if (!mask || mask[row]) list[allowed++] = (int32_t)row;
     }
     if ((double)allowed > 1 + screen->share * (double)screen->block.count) return false;
 

@@ -39,10 +39,10 @@ static inline int64_t kw_sketch_row(const kw_sketch *sketch, int64_t position) {
     return position + (kw_shuffle_row(sketch->runs, run) - run) * (1 << sketch->run_bits);
 }
 
-/* Sketches `base` for about that many queries. Leaves `*sketch` NULL if the base is too small or
+/* Sketches `base` for about that many queries. Leaves `*created` NULL if the base is too small or
  * too wide to screen, or if the sketch would take more than `most_bytes`. */
 kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric metric,
-                           int64_t queries, int64_t most_bytes, kw_sketch **sketch,
+                           int64_t queries, int64_t most_bytes, kw_sketch **created,
                            kw_error *error);
 
 /* Accepts NULL. */
