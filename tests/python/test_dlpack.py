@@ -175,6 +175,13 @@ def test_tensors_that_dlpack_cannot_carry(framework, rng):
         assert_same(map(framework.get, found), oracle.knn(base, queries, 3))
 
 
+def test_tensors_without_plain_memory_are_refused():
+    torch = pytest.importorskip("torch")
+    for tensor in torch.eye(3).to_sparse(), torch.eye(3, device="meta"), torch.eye(3) * 1j:
+        with pytest.raises(kw.Error, match="base"):
+            kw.knn(tensor, None, 1)
+
+
 @on_gpu
 def test_search_waits_for_the_producing_stream(framework, rng):
     base, queries = points(rng, 500, 16), points(rng, 20, 16)

@@ -41,6 +41,7 @@ class Call:
         self._context = context
         self._arrays: list[Handle] = []
         self._owners: list[object] = []
+        self._homes: set[Home] = set()
 
     def keep(self, owner: object) -> None:
         """Keeps `owner` alive for as long as the work may run."""
@@ -53,11 +54,13 @@ class Call:
                 f"{argument.name} is on cuda:{gpu}, but the work is on {self._context.name}: "
                 "move one to the other"
             )
+        self._homes.add(argument.home)
         memory = argument.memory(dtypes, self._context.stream)
         return Wrapped(self._wrap(memory, WRAP_READ_ONLY), memory)
 
     def output(self, home: Home, shape: tuple[int, ...], dtype: DType) -> tuple[Array, Handle]:
         """A new array in `home`, and the library's handle on it."""
+        self._homes.add(home)
         array = home.empty(shape, dtype)
         return array, self._wrap(home.borrow("the result", array, self._context.stream), 0)
 
@@ -82,6 +85,7 @@ class Call:
 
     def run(self, queued: Callable[..., int], *arguments: object) -> None:
         """Calls a function that queues work, and waits for the work. Ctrl-C cancels it."""
+        self._settle()
         self._context.check(queued(*arguments))
         future = Handle()
         try:
@@ -92,15 +96,9 @@ class Call:
         finally:
             lib.kw_future_destroy(future)
 
-    def run_to_end(self, queued: Callable[..., int], *arguments: object) -> None:
-        """The same for work that must not be cancelled. Ctrl-C takes effect after it."""
-        try:
-            self._context.check(queued(*arguments))
-        finally:
-            self._context.check(lib.kw_context_wait(self._context.handle))
-
     def run_waiting(self, waiting: Callable[..., int], *arguments: object) -> None:
         """The same for a function that waits by itself, and so needs a thread to be cancelled."""
+        self._settle()
         context = self._context
         if threading.current_thread() is not threading.main_thread():  # no signal comes here
             context.check(waiting(*arguments))
@@ -121,6 +119,10 @@ class Call:
                 raise Error(message)
         finally:
             _stop(context, outcome)
+
+    def _settle(self) -> None:
+        while self._homes:
+            self._homes.pop().settle()
 
     def _wrap(self, memory: Memory, flags: int) -> Handle:
         self.keep(memory)

@@ -1,9 +1,12 @@
 """Where an array lives: its library and its device. Results are made in the home of an input.
 
-PyTorch and CuPy are never imported here: whoever holds one of their arrays has done that.
+PyTorch and CuPy are never imported here: whoever holds one of their arrays has done that. Their
+arrays are asked for their addresses directly, as a DLPack export takes longer than many kernels.
 """
 
 import sys
+from contextlib import suppress
+from functools import cache
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
@@ -15,6 +18,8 @@ from ._memory import DType, Memory
 
 # A NumPy, PyTorch or CuPy array; as an input, also any DLPack array or nested lists.
 Array: TypeAlias = Any
+
+_TORCH_DTYPES = ("float64", "float32", "float16", "uint8", "int8", "int32", "int64", "bool")
 
 
 class Home:
@@ -28,10 +33,13 @@ class Home:
         return False
 
     def borrow(self, name: str, array: Array, stream: int) -> Memory:
-        """The memory of `array`. On a GPU, `stream` is made to wait for the work that writes it."""
+        """The memory of `array`. Work on `stream` may use it once `settle` has returned."""
         if isinstance(array, np.ndarray):
             return Memory.of(array)
         return _dlpack.borrow(name, array, None if self.gpu is None else stream)
+
+    def settle(self) -> None:
+        """Waits for this library's earlier work, which may use even an array that is new."""
 
     def empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
         try:
@@ -58,33 +66,51 @@ class _FrameworkHome(Home):
 
 
 class _TorchHome(_FrameworkHome):
+    def __init__(self, gpu: int | None, framework: Any) -> None:
+        super().__init__(gpu, framework)
+        self._device = framework.device("cpu" if gpu is None else f"cuda:{gpu}")
+        self._theirs = {np.dtype(name): getattr(framework, name) for name in _TORCH_DTYPES}
+        self._ours = {theirs: ours for ours, theirs in self._theirs.items()}
+
     def borrow(self, name: str, array: Array, stream: int) -> Memory:
         torch = self.framework
-        if array.requires_grad:
-            array = array.detach()
+        array = array.detach()  # our own hold on the storage, whatever becomes of the tensor
         if array.dtype == torch.bfloat16:
             array = array.float()
-        array = array.resolve_neg()  # a pending negation does not travel through DLPack
+        array = array.resolve_neg()  # a pending negation is not in the memory
+        if type(array) is torch.Tensor and (dtype := self._ours.get(array.dtype)) is not None:
+            with suppress(RuntimeError):  # sparse, say: DLPack will give the reason
+                shape, on_device = tuple(array.shape), self.gpu is not None
+                return Memory(array.data_ptr(), dtype, shape, array.stride(), on_device, array)
         if self.gpu is None:
             return super().borrow(name, array, stream)
         with torch.cuda.device(self.gpu):
             return super().borrow(name, array, stream)
 
+    def settle(self) -> None:
+        if self.gpu is not None:
+            self.framework.cuda.current_stream(self._device).synchronize()
+
     def _empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
-        torch = self.framework
-        device = "cpu" if self.gpu is None else f"cuda:{self.gpu}"
-        return torch.empty(shape, dtype=getattr(torch, dtype.name), device=device)
+        return self.framework.empty(shape, dtype=self._theirs[dtype], device=self._device)
 
     def fill(self, array: Array, source: Memory) -> None:
-        torch = self.framework
-        array.copy_(torch.as_tensor(_cuda_view(source), device=array.device))
-        torch.cuda.current_stream(array.device).synchronize()
+        array.copy_(self.framework.as_tensor(_cuda_view(source), device=self._device))
+        self.settle()
 
 
 class _CuPyHome(_FrameworkHome):
     def borrow(self, name: str, array: Array, stream: int) -> Memory:
-        with self.framework.cuda.Device(self.gpu):
-            return super().borrow(name, array, stream)
+        size = array.itemsize
+        if any(stride % size for stride in array.strides):
+            raise Error(f"{name} has strides {array.strides}, which split its elements")
+        strides = tuple([stride // size for stride in array.strides])
+        return Memory(array.data.ptr, array.dtype, array.shape, strides, True, array)
+
+    def settle(self) -> None:
+        cuda = self.framework.cuda
+        with cuda.Device(self.gpu):
+            cuda.get_current_stream().synchronize()
 
     def _empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
         with self.framework.cuda.Device(self.gpu):
@@ -94,15 +120,19 @@ class _CuPyHome(_FrameworkHome):
         cupy = self.framework
         with cupy.cuda.Device(self.gpu):
             cupy.copyto(array, cupy.asarray(_cuda_view(source)))
-            cupy.cuda.get_current_stream().synchronize()
+        self.settle()
 
 
 def _cuda_view(memory: Memory) -> object:
     return SimpleNamespace(__cuda_array_interface__=memory.interface())
 
 
+@cache
+def _framework_home(kind: type[_FrameworkHome], gpu: int | None, framework: Any) -> Home:
+    return kind(gpu, framework)
+
+
 _HOST = Home(None)
-_FRAMEWORKS = (("torch", "Tensor", _TorchHome), ("cupy", "ndarray", _CuPyHome))
 
 
 def is_foreign(value: Array) -> bool:
@@ -113,9 +143,12 @@ def is_foreign(value: Array) -> bool:
 def home_of(name: str, value: Array) -> Home:
     if not is_foreign(value):
         return _HOST
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if torch and isinstance(value, torch.Tensor):
+        on_cuda = value.is_cuda and not torch.version.hip
+        gpu = value.get_device() if on_cuda else _dlpack.locate(name, value)
+        return _framework_home(_TorchHome, gpu, torch)
     gpu = _dlpack.locate(name, value)
-    for module_name, class_name, home in _FRAMEWORKS:
-        module = sys.modules.get(module_name)
-        if isinstance(value, getattr(module, class_name, ())):
-            return home(gpu, module)
+    if cupy and isinstance(value, cupy.ndarray):
+        return _framework_home(_CuPyHome, gpu, cupy)
     return Home(gpu)

@@ -107,8 +107,7 @@ class Index:
         with calling(self._context) as call:
             call.keep(self)
             added = _points(call, Input("points", points), [self._dtype])
-            # A cancelled addition would leave the index unusable.
-            call.run_to_end(lib.kw_index_add, self._handle, added.handle)
+            call.run_waiting(lib.kw_index_add, self._handle, added.handle)
 
     def search(
         self,
