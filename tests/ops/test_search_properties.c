@@ -140,7 +140,7 @@ static void data_with_few_directions_is_screened(void **state) {
         search.metric = search.base_type % 2 ? KW_EUCLIDEAN : KW_COSINE;
         if (search.base_type == KW_U8 && !is_cpu(context)) {
             /* A GPU keeps no sketch of 8-bit points, and makes one only for a large search. */
-            search.n = 20000;
+            search.n = 40000;
             search.m = 2000;
         }
         check_screened(context, FEW_DIRECTIONS, search, 30);

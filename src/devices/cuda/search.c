@@ -7,14 +7,14 @@
 /* For the queries of a block. A masked part's biases take up to 16 MiB more. */
 static const int64_t WORKING_BYTES = 100 * KW_MIB;
 
-/* A sketch made for one search is wasted on data that defeats the screen, so it may cost a fifth of
+/* A sketch made for one search is wasted on data that defeats the screen, so it may cost a tenth of
  * the plain path at most. The costs were measured on an H100, in steps of the plain fold. */
 static bool sketch_pays(const kw_search_job *job) {
     const double m = (double)job->queries.rows, n = (double)job->base.rows;
     const double depth = (double)job->base.columns + 8;
     const double round_trips = 6e8, fitting = 1e6 * depth, encoding = 22 * n * depth;
     const double first_rounds = m * (1e5 + 420 * depth);
-    return 5 * (round_trips + fitting + encoding + first_rounds) <= m * n * depth &&
+    return 10 * (round_trips + fitting + encoding + first_rounds) <= m * n * depth &&
            kw_rounds_screens(job->k, job->base.rows);
 }
 
