@@ -25,7 +25,7 @@ from ._memory import DType, Memory
 
 _DTYPES = {code: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name, code in TYPES.items()}
 _TYPES = {dtype: code for code, dtype in _DTYPES.items()}
-F64, F32, F16, U8, I8, I64 = map(np.dtype, ("f8", "f4", "f2", "u1", "i1", "i8"))
+F64, F32, F16, U8, I8, I32, I64 = map(np.dtype, ("f8", "f4", "f2", "u1", "i1", "i4", "i8"))
 
 # Python handles a signal only between calls into the library, so no wait may last longer.
 _WAIT_MILLISECONDS = 50
@@ -47,7 +47,8 @@ class Call:
         """Keeps `owner` alive for as long as the work may run."""
         self._owners.append(owner)
 
-    def input(self, argument: Input, dtypes: Sequence[DType]) -> Wrapped:
+    def follow(self, argument: Input) -> None:
+        """Orders the work after whatever the argument's library has queued."""
         gpu = argument.home.gpu
         if gpu is not None and gpu != self._context.gpu:
             raise Error(
@@ -55,8 +56,16 @@ class Call:
                 "move one to the other"
             )
         self._homes.add(argument.home)
+
+    def input(self, argument: Input, dtypes: Sequence[DType]) -> Wrapped:
+        self.follow(argument)
         memory = argument.memory(dtypes, self._context.stream)
         return Wrapped(self._wrap(memory, WRAP_READ_ONLY), memory)
+
+    def destination(self, argument: Input, dtypes: Sequence[DType]) -> Handle:
+        """A handle on the caller's own array, for the library to write."""
+        self.follow(argument)
+        return self._wrap(argument.writable_memory(dtypes, self._context.stream), 0)
 
     def output(self, home: Home, shape: tuple[int, ...], dtype: DType) -> tuple[Array, Handle]:
         """A new array in `home`, and the library's handle on it."""

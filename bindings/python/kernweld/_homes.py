@@ -38,6 +38,10 @@ class Home:
             return Memory.of(array)
         return _dlpack.borrow(name, array, None if self.gpu is None else stream)
 
+    def can_write(self, array: Array) -> bool:
+        """Whether writing to what `borrow` gives is allowed, and changes `array`."""
+        return isinstance(array, np.ndarray) and array.flags.writeable and array.flags.aligned
+
     def settle(self) -> None:
         """Waits for this library's earlier work, which may use even an array that is new."""
 
@@ -87,6 +91,9 @@ class _TorchHome(_FrameworkHome):
         with torch.cuda.device(self.gpu):
             return super().borrow(name, array, stream)
 
+    def can_write(self, array: Array) -> bool:
+        return array.dtype in self._ours and not (array.requires_grad or array.is_neg())
+
     def settle(self) -> None:
         if self.gpu is not None:
             self.framework.cuda.current_stream(self._device).synchronize()
@@ -106,6 +113,9 @@ class _CuPyHome(_FrameworkHome):
             raise Error(f"{name} has strides {array.strides}, which split its elements")
         strides = tuple([stride // size for stride in array.strides])
         return Memory(array.data.ptr, array.dtype, array.shape, strides, True, array)
+
+    def can_write(self, array: Array) -> bool:
+        return True
 
     def settle(self) -> None:
         cuda = self.framework.cuda

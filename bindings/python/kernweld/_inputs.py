@@ -35,6 +35,17 @@ class Input:
             )
         return memory
 
+    def writable_memory(self, dtypes: Sequence[DType], stream: int) -> Memory:
+        """The argument's own memory, which must hold one of `dtypes`."""
+        if self.home.can_write(self.value):
+            memory = self.home.borrow(self.name, self.value, stream)
+            if memory.dtype in dtypes:
+                return memory
+        raise Error(
+            f"{self.name} must be a NumPy, PyTorch or CuPy array of "
+            f"{' or '.join(map(str, dtypes))}, aligned, writable and outside autograd"
+        )
+
 
 def _to_numpy(name: str, value: Array) -> NDArray[Any]:
     if type(value) is np.ndarray:
