@@ -7,24 +7,13 @@
 #ifndef KW_DEVICES_MAP_H
 #define KW_DEVICES_MAP_H
 
+#include "devices/collect.h"
 #include "formula/program.h"
 #include "runtime/device.h"
 
 /* A compiled recipe: each table has its own struct. It may point into the recipe, which outlives
  * it. Its memory is bounded by the cache, and does not count against the memory limit. */
 typedef void kw_kernel;
-
-/* What becomes of a program's results. The order of work may depend on the job's sizes and the
- * device, but never on the thread count or on timing. */
-typedef enum {
-    KW_COLLECT_EACH, /* each is stored */
-    /* From 0. Runs of up to 256 terms may be summed in the program's type; the runs are summed in
-     * f64. Where the output is a KW_OP_MUL, a pairwise sum may fuse it with the addition. */
-    KW_COLLECT_SUM,
-    KW_COLLECT_MIN,     /* from infinity, passing over NaN */
-    KW_COLLECT_MAX,     /* from -infinity, likewise; maps only */
-    KW_COLLECT_SMALLEST /* the k least, and their columns; pairwise only */
-} kw_collect;
 
 /* Dense, on the device, and of the program's type. `count` may be 0, and is exact in that type. */
 typedef struct kw_table {

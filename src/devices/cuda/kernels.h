@@ -24,7 +24,7 @@ typedef enum {
     KW_CUDA_KERNELS(X)
 #undef X
         KW_KERNEL_COUNT
-} kw_kernel;
+} kw_gpu_kernel;
 
 /* What the build made; CMakeLists.txt generates the definition. */
 typedef struct kw_cuda_image {

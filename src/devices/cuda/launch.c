@@ -57,7 +57,7 @@ kw_grid kw_grid_scalar(const kw_gpu *gpu, int64_t rows, int64_t columns, int32_t
     return grid;
 }
 
-static kw_status load(kw_gpu *gpu, kw_kernel kernel, kw_error *error) {
+static kw_status load(kw_gpu *gpu, kw_gpu_kernel kernel, kw_error *error) {
     const kw_cuda_image *images = kw_cuda_built.images;
     int image = 0;
     while (strcmp(images[image].module, KERNELS[kernel].module) != 0)
@@ -74,16 +74,22 @@ static kw_status load(kw_gpu *gpu, kw_kernel kernel, kw_error *error) {
                           *module, KERNELS[kernel].function);
 }
 
-kw_status kw_gpu_launch(kw_gpu *gpu, kw_kernel kernel, kw_grid grid, void *arguments,
-                        kw_error *error) {
+kw_status kw_gpu_launch_function(kw_gpu *gpu, void *function, kw_grid grid, void **parameters,
+                                 kw_error *error) {
     enum { DEFAULT_SHARED_BYTES = 48 * 1024 }; /* what a kernel may take without asking */
-    kw_status status = gpu->functions[kernel] ? KW_OK : load(gpu, kernel, error);
-    void *function = gpu->functions[kernel];
-    if (!status && grid.shared_bytes > DEFAULT_SHARED_BYTES)
+    kw_status status = KW_OK;
+    if (grid.shared_bytes > DEFAULT_SHARED_BYTES)
         status = KW_DRIVER_CALL(&gpu->driver, error, cuFuncSetAttribute, function,
                                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, grid.shared_bytes);
     if (status) return status;
     return KW_DRIVER_CALL(&gpu->driver, error, cuLaunchKernel, function, (unsigned)grid.blocks[0],
                           (unsigned)grid.blocks[1], 1, (unsigned)grid.threads, 1, 1,
-                          (unsigned)grid.shared_bytes, gpu->stream, &arguments, NULL);
+                          (unsigned)grid.shared_bytes, gpu->stream, parameters, NULL);
+}
+
+kw_status kw_gpu_launch(kw_gpu *gpu, kw_gpu_kernel kernel, kw_grid grid, void *arguments,
+                        kw_error *error) {
+    const kw_status status = gpu->functions[kernel] ? KW_OK : load(gpu, kernel, error);
+    if (status) return status;
+    return kw_gpu_launch_function(gpu, gpu->functions[kernel], grid, &arguments, error);
 }

@@ -77,7 +77,7 @@ static kw_status hand_over(const kw_rounds *rounds, int64_t count, kw_error *err
 }
 
 static kw_status list_candidates(kw_gpu *gpu, kw_round_arguments *round, kw_error *error) {
-    static const kw_kernel PLAIN_KERNELS[KW_FOLD_COUNT] = {
+    static const kw_gpu_kernel PLAIN_KERNELS[KW_FOLD_COUNT] = {
         [KW_FOLD_PRODUCT] = KW_KERNEL_plain_product,
         [KW_FOLD_SQUARED_GAP] = KW_KERNEL_plain_squared_gap,
         [KW_FOLD_GAP] = KW_KERNEL_plain_gap,
@@ -85,7 +85,7 @@ static kw_status list_candidates(kw_gpu *gpu, kw_round_arguments *round, kw_erro
     };
     const kw_grid grid = (round->screened ? kw_grid_tensor : kw_grid_scalar)(
         gpu, round->chosen_count, round->end - round->first, &round->span);
-    const kw_kernel kernel =
+    const kw_gpu_kernel kernel =
         round->screened ? KW_KERNEL_screen : PLAIN_KERNELS[kw_metric_fold(round->metric)];
     return kw_gpu_launch(gpu, kernel, grid, round, error);
 }
