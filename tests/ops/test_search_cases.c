@@ -92,6 +92,34 @@ static void cosine_survives_any_magnitude(void **state) {
     check_nearest(search, INDICES(1, 2, 0), VALUES(0, 0, 1 - 0.8));
 }
 
+/* Long sums of like terms drift, so these cosines come out well under -1 before the clamp. */
+static void cosine_bound_of_two_takes_opposites(void **state) {
+    (void)state;
+    enum { POINTS = 8, COLUMNS = 3000 };
+    double *points = allocate((POINTS + 1) * COLUMNS, sizeof *points);
+    for (int64_t i = 0; i <= POINTS; i++)
+        for (int64_t c = 0; c < COLUMNS; c++)
+            points[i * COLUMNS + c] = i == 0 ? 0.1 : -0.1 * (double)(i + 2);
+    search_case search = case_of(points + COLUMNS, POINTS, points, COLUMNS, POINTS);
+    search.metric = KW_COSINE;
+    search.base_type = search.query_type = KW_F64;
+    answer unbounded = run_reference(&search);
+    search.bound = VALUES(2);
+    check(search, unbounded);
+    free_answer(&unbounded);
+    free(points);
+}
+
+/* The second product is a tie, which the first would break if the f32 query were scaled up. */
+static void cosine_scales_only_f64(void **state) {
+    (void)state;
+    const double x = 1 + 0x1p-52;
+    search_case search = case_of(VALUES(-0x1p-1000, x), 1, VALUES(0x1p-100, 0x3p-100), 2, 1);
+    search.metric = KW_COSINE;
+    search.base_type = KW_F64;
+    check_nearest(search, INDICES(0), VALUES(1 - (3 + 0x1p-50) / sqrt(10 * (x * x))));
+}
+
 static void nan_is_never_a_neighbour(void **state) {
     (void)state;
     search_case search = case_of(VALUES(NAN, 5, 2), 3, VALUES(0), 1, 3);
@@ -244,6 +272,8 @@ int main(void) {
         cmocka_unit_test(inputs_are_not_coarsened),
         cmocka_unit_test(cosine_stays_in_range),
         cmocka_unit_test(cosine_survives_any_magnitude),
+        cmocka_unit_test(cosine_bound_of_two_takes_opposites),
+        cmocka_unit_test(cosine_scales_only_f64),
         cmocka_unit_test(nan_is_never_a_neighbour),
         cmocka_unit_test(k_may_exceed_n),
         cmocka_unit_test(ties_go_to_the_lower_index),

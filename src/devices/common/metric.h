@@ -49,7 +49,7 @@ typedef struct kw_length {
 } kw_length;
 
 /* The power of two that takes a vector's largest magnitude into [1, 2), or as near as a normal
- * number can. Below f64, a unit of 1 gives the same keys: nothing then leaves f64's range. */
+ * number can. A vector of a narrower type cannot leave f64's range, and its unit is 1. */
 KW_SHARED double kw_cosine_unit(double largest) {
     int64_t bits;
     memcpy(&bits, &largest, sizeof bits);

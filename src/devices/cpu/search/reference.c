@@ -38,20 +38,14 @@ double kw_row_unit(const kw_matrix *matrix, const char *row) {
     return matrix->type == KW_F64 ? kw_cosine_unit(largest_magnitude(matrix, row)) : 1;
 }
 
-static kw_length length_in(double unit, const kw_matrix *matrix, const char *row) {
-    const point x = {row, matrix->type, {.unit = unit}};
-    return (kw_length){unit, fold_pair(KW_FOLD_PRODUCT, x, x, matrix->columns)};
-}
-
 kw_length kw_row_length(const kw_matrix *matrix, const char *row) {
-    return length_in(kw_row_unit(matrix, row), matrix, row);
+    const point x = {row, matrix->type, {.unit = kw_row_unit(matrix, row)}};
+    return (kw_length){x.length.unit, fold_pair(KW_FOLD_PRODUCT, x, x, matrix->columns)};
 }
 
-/* Scales every type, so that tests check kw_row_unit's shortcut too. */
 static point point_of(kw_metric metric, const kw_matrix *matrix, const char *row) {
     point x = {row, matrix->type, {.unit = 1}};
-    if (metric == KW_COSINE)
-        x.length = length_in(kw_cosine_unit(largest_magnitude(matrix, row)), matrix, row);
+    if (metric == KW_COSINE) x.length = kw_row_length(matrix, row);
     return x;
 }
 

@@ -4,7 +4,7 @@
 
 #include "devices/cpu/search/results.h"
 
-/* kw_length.unit of one row, or 1 where that gives the same keys. */
+/* kw_length.unit of one row. */
 double kw_row_unit(const kw_matrix *matrix, const char *row);
 
 kw_length kw_row_length(const kw_matrix *matrix, const char *row);
