@@ -112,7 +112,8 @@ KW_API void KW_CALL kw_context_device(kw_context *context, char *name, int64_t n
 /* The CUstream that the context launches on, for ordering other work ahead of it; 0 on a CPU. */
 KW_API uint64_t KW_CALL kw_context_stream(kw_context *context);
 
-/* Waits for the work queued so far, and returns its first failure not yet reported. */
+/* Waits for the work queued so far, and returns its first failure not yet reported. All of its
+ * failures then count as reported, though their outputs still carry them. */
 KW_API kw_status KW_CALL kw_context_wait(kw_context *context);
 
 /* Stops the work queued so far, which fails with KW_CANCELLED unless it finishes first. Later work

@@ -11,6 +11,26 @@ static bool can_run(const kw_queue *queue) {
     return queue->first && !queue->running;
 }
 
+static void keep_unreported(kw_queue *queue, kw_task *task) {
+    task->next = NULL;
+    *queue->unreported_end = task;
+    queue->unreported_end = &task->next;
+}
+
+/* Drops the failures up to a ticket, and those that began at `origin`. */
+static void drop_unreported(kw_queue *queue, int64_t through, int64_t origin) {
+    kw_task *task = queue->unreported;
+    queue->unreported = NULL;
+    queue->unreported_end = &queue->unreported;
+    for (kw_task *next; task; task = next) {
+        next = task->next;
+        if (task->ticket > through && task->outcome.origin != origin)
+            keep_unreported(queue, task);
+        else if (task != &queue->abandoned)
+            kw_free(task);
+    }
+}
+
 static void run_first(kw_queue *queue) {
     kw_task *task = queue->first;
     queue->first = task->next;
@@ -21,11 +41,13 @@ static void run_first(kw_queue *queue) {
     queue->running = false;
     queue->finished = task->ticket;
 
-    if (!task->body && queue->unreported.error.status) task->outcome = queue->unreported;
-    if (!task->watched && task->outcome.error.status && !queue->unreported.error.status)
-        queue->unreported = task->outcome;
+    const bool echoes = !task->body && queue->unreported;
+    if (echoes) task->outcome = queue->unreported->outcome;
     task->done = true;
-    if (!task->watched) kw_free(task);
+    if (!task->watched && task->outcome.error.status && !echoes)
+        keep_unreported(queue, task);
+    else if (!task->watched)
+        kw_free(task);
     kw_condition_wake_all(&queue->task_done);
 }
 
@@ -76,9 +98,13 @@ static int64_t append(kw_queue *queue, kw_task *task, bool watched) {
     return task->ticket;
 }
 
+/* A mark answers for all the work before it, and any other task for its own failure. */
 static kw_status report(kw_queue *queue, const kw_task *task, kw_error *error) {
     if (!task->outcome.error.status) return KW_OK;
-    if (queue->unreported.origin == task->outcome.origin) queue->unreported.error.status = KW_OK;
+    if (task->body)
+        drop_unreported(queue, 0, task->outcome.origin);
+    else
+        drop_unreported(queue, task->ticket, 0);
     *error = task->outcome.error;
     return error->status;
 }
@@ -134,7 +160,7 @@ static void init_locks(kw_queue *queue) {
 }
 
 void kw_queue_init(kw_queue *queue, kw_device *device, bool eager) {
-    *queue = (kw_queue){.device = device, .eager = eager};
+    *queue = (kw_queue){.device = device, .eager = eager, .unreported_end = &queue->unreported};
     init_locks(queue);
 }
 
@@ -142,7 +168,15 @@ void kw_queue_init(kw_queue *queue, kw_device *device, bool eager) {
 void kw_queue_restart(kw_queue *queue) {
     init_locks(queue);
     queue->forked_at = queue->issued;
-    if (queue->finished < queue->issued) fail_by_fork(queue, &queue->unreported);
+    kw_task abandoned = {.ticket = queue->issued};
+    if (queue->finished < queue->issued)
+        fail_by_fork(queue, &abandoned.outcome);
+    else if (queue->unreported)
+        abandoned.outcome = queue->unreported->outcome;
+    queue->abandoned = abandoned;
+    queue->unreported = NULL;
+    queue->unreported_end = &queue->unreported;
+    if (abandoned.outcome.error.status) keep_unreported(queue, &queue->abandoned);
     queue->finished = queue->issued;
     queue->first = NULL;
     queue->running = queue->has_thread = false;
@@ -151,6 +185,7 @@ void kw_queue_restart(kw_queue *queue) {
 void kw_queue_destroy(kw_queue *queue) {
     kw_mutex_lock(&queue->mutex);
     run_through(queue, queue->issued);
+    drop_unreported(queue, queue->issued, 0);
     queue->stopping = true;
     kw_condition_wake_all(&queue->work_waits);
     kw_mutex_unlock(&queue->mutex);

@@ -16,8 +16,10 @@ typedef struct kw_queue {
     kw_thread thread;
     _Atomic int64_t issued; /* tickets count from 1 */
     int64_t finished;
-    int64_t forked_at;     /* tasks up to this ticket belong to a parent process */
-    kw_failure unreported; /* the first failure that no wait has returned yet */
+    int64_t forked_at; /* tasks up to this ticket belong to a parent process */
+    /* Tasks whose failures no wait has returned yet, oldest first; and that list's last link. */
+    kw_task *unreported, **unreported_end;
+    kw_task abandoned; /* stands in that list for the failures of a parent process */
 } kw_queue;
 
 void kw_queue_init(kw_queue *queue, kw_device *device, bool eager);

@@ -112,6 +112,25 @@ static void failure_reaches_what_depends_on_it(void **state) {
     kw_context_destroy(context);
 }
 
+static void one_failure_hides_no_other(void **state) {
+    (void)state;
+    kw_context *context = open_device(NULL);
+    endless_search search = start_endless_search(context);
+    kw_array *others[] = {matrix_of(context, KW_F64, 1, 1, NULL),
+                          matrix_of(context, KW_F64, 1, 1, NULL)};
+    kw_context_cancel(context); /* the search, and the zeroing of both */
+    double values[512];
+    expect_failure(context, kw_array_read(search.distances, KW_F64, values, 512), KW_CANCELLED, "");
+    expect_failure(context, kw_array_read(others[1], KW_F64, values, 1), KW_CANCELLED, "");
+    expect_failure(context, kw_future_wait(search.future, -1), KW_CANCELLED, "cancelled");
+    expect_failure(context, kw_context_wait(context), KW_CANCELLED, "cancelled");
+    expect_ok(context, kw_context_wait(context));
+    kw_array_destroy(others[0]);
+    kw_array_destroy(others[1]);
+    end_search(&search);
+    kw_context_destroy(context);
+}
+
 /* Large enough to use the pool's threads, and the screen. */
 static search_case threaded_search(double **points, double scale) {
     *points = make_points(&(random_state){1}, NON_FINITE, 3200, 8, scale);
@@ -238,6 +257,7 @@ int main(void) {
         cmocka_unit_test(work_runs_in_order_without_a_waiter),
         cmocka_unit_test(cancelling_stops_work_and_spares_the_context),
         cmocka_unit_test(failure_reaches_what_depends_on_it),
+        cmocka_unit_test(one_failure_hides_no_other),
         cmocka_unit_test(child_of_a_fork_never_hangs),
         cmocka_unit_test(callers_float_modes_change_nothing),
         cmocka_unit_test(threads_share_a_context_but_not_its_messages),
