@@ -9,7 +9,7 @@ enum { POLL_NANOSECONDS = 50000 };
 typedef struct loop {
     kw_loop_body *body;
     void *argument;
-    int64_t count;
+    int64_t count, workers;
     _Atomic int64_t next;
     int32_t joined; /* worker numbers given out */
 } loop;
@@ -46,7 +46,7 @@ static void serve(void *argument) {
     while (!pool->stopping) {
         const int64_t seen = pool->news;
         loop *work = pool->open;
-        if (work && work->joined < work->count) {
+        if (work && work->joined < work->workers) {
             const int32_t worker = work->joined++;
             pool->busy++;
             kw_mutex_unlock(&pool->mutex);
@@ -61,8 +61,14 @@ static void serve(void *argument) {
 }
 
 void kw_pool_run(kw_pool *pool, int64_t count, kw_loop_body *body, void *argument) {
-    loop work = {.body = body, .argument = argument, .count = count, .joined = 1};
-    const int64_t helpers = kw_min(count, pool->size) - 1;
+    kw_pool_run_on(pool, pool->size, count, body, argument);
+}
+
+void kw_pool_run_on(kw_pool *pool, int64_t workers, int64_t count, kw_loop_body *body,
+                    void *argument) {
+    workers = kw_min(kw_min(workers, count), pool->size);
+    loop work = {body, argument, count, workers, .joined = 1};
+    const int64_t helpers = workers - 1;
     if (helpers <= 0) {
         take_items(&work, 0);
         return;

@@ -22,6 +22,10 @@ int32_t kw_pool_size(const kw_pool *pool);
  * If the system refuses threads, fewer do the work. */
 void kw_pool_run(kw_pool *pool, int64_t count, kw_loop_body *body, void *argument);
 
+/* The same on at most `workers` threads, for a loop that has scratch for no more. */
+void kw_pool_run_on(kw_pool *pool, int64_t workers, int64_t count, kw_loop_body *body,
+                    void *argument);
+
 /* In the child of a fork, where the threads are gone. */
 void kw_pool_restart(kw_pool *pool);
 

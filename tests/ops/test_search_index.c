@@ -96,6 +96,69 @@ static void base_may_span_several_parts(void **state) {
     free(points);
 }
 
+static void self_search_copies_a_strided_base_once(void **state) {
+    (void)state;
+    kw_context *context = open_cpu(1);
+    const int64_t n = 4;
+    const int64_t d = 1 << 20;
+    uint8_t *points = allocate(n, d);
+    points[1] = 1;
+    points[2] = 3;
+    points[3] = 7;
+    kw_array *base = NULL;
+    expect_ok(context, kw_array_wrap(context, KW_U8, 2, (int64_t[]){n, d}, (int64_t[]){1, n},
+                                     points, 0, &base));
+    kw_array *distances = matrix_of(context, KW_F64, n, 1, NULL);
+    kw_array *indices = matrix_of(context, KW_I64, n, 1, NULL);
+    expect_ok(context, kw_knn(context, base, NULL, 1, NULL, NULL, distances, indices));
+    double found[4];
+    expect_ok(context, kw_array_read(distances, KW_F64, found, n));
+    assert_memory_equal(found, ((double[]){1, 1, 2, 4}), sizeof found);
+    int64_t peak = 0;
+    kw_context_memory(context, NULL, &peak);
+    assert_in_range(peak, 0, n * d * 5 / 4);
+    kw_array_destroy(indices);
+    kw_array_destroy(distances);
+    kw_array_destroy(base);
+    kw_context_destroy(context);
+    free(points);
+}
+
+/* Long points give every thread large buffers, however few its queries. */
+static void many_threads_keep_to_the_memory_bound(void **state) {
+    (void)state;
+    kw_context *context = open_cpu(1024);
+    const int64_t n = 256;
+    const int64_t m = 300;
+    const int64_t d = 65536;
+    uint8_t *points = allocate(m, d);
+    for (int64_t i = 0; i < m; i++)
+        memset(points + i * d, (int)(i % n), (size_t)d);
+    kw_array *base = NULL;
+    kw_array *queries = NULL;
+    kw_array_wrap(context, KW_U8, 2, (int64_t[]){n, d}, NULL, points, 0, &base);
+    kw_array_wrap(context, KW_U8, 2, (int64_t[]){m, d}, NULL, points, 0, &queries);
+    kw_array *distances = matrix_of(context, KW_F64, m, 1, NULL);
+    kw_array *indices = matrix_of(context, KW_I64, m, 1, NULL);
+    kw_search_options options;
+    kw_search_options_init(&options, sizeof options);
+    options.max_distance = 0; /* so that the screen leaves little to compute */
+    expect_ok(context, kw_knn(context, base, queries, 1, NULL, &options, distances, indices));
+    int64_t found[300];
+    expect_ok(context, kw_array_read(indices, KW_I64, found, m));
+    for (int64_t i = 0; i < m; i++)
+        assert_int_equal(found[i], i % n);
+    int64_t peak = 0;
+    kw_context_memory(context, NULL, &peak);
+    assert_in_range(peak, 0, 256 << 20);
+    kw_array_destroy(indices);
+    kw_array_destroy(distances);
+    kw_array_destroy(queries);
+    kw_array_destroy(base);
+    kw_context_destroy(context);
+    free(points);
+}
+
 /* Whichever allocation the limit refuses, the failure is clear and the index stays as it was. */
 static void failed_addition_loses_nothing(void **state) {
     (void)state;
@@ -254,5 +317,10 @@ int main(void) {
         cmocka_unit_test(bad_indexes_are_refused),
         cmocka_unit_test(radius_past_its_limit_gives_the_count),
     };
-    return run_on_each_device("index", tests, COUNT_OF(tests));
+    const struct CMUnitTest on_the_cpu[] = {
+        cmocka_unit_test(self_search_copies_a_strided_base_once),
+        cmocka_unit_test(many_threads_keep_to_the_memory_bound),
+    };
+    return run_on_each_device("index", tests, COUNT_OF(tests)) |
+           (cmocka_run_group_tests_name("search memory", on_the_cpu, NULL, NULL) != 0);
 }

@@ -48,14 +48,14 @@ void kw_sweep_use(kw_task *task, const kw_sweep *sweep) {
     if (sweep->options.mask) kw_task_use(task, kw_array_resource(sweep->options.mask), KW_READS);
 }
 
+/* `source` is the part's points, or a copy of them. */
 static kw_status search_part(const kw_sweep *sweep, kw_search_job job, const kw_part *part,
-                             kw_error *error) {
+                             const kw_view *source, kw_error *error) {
     kw_device *device = sweep->index->context->device;
     kw_buffer points = {0};
     kw_buffer mask = {0};
     kw_status status = kw_progress_check(device->host.progress, error);
-    if (!status)
-        status = kw_stage_input(device, &part->points.view, KW_ADJACENT_COLUMNS, &points, error);
+    if (!status) status = kw_stage_input(device, source, KW_ADJACENT_COLUMNS, &points, error);
     if (!status && sweep->options.mask) {
         const kw_view slice =
             kw_view_slice(&sweep->options.mask->buffer.view, part->first, points.view.shape[0]);
@@ -90,7 +90,9 @@ static kw_status answer(const kw_sweep *sweep, kw_search_job job, const kw_view 
     for (int64_t i = 0; i < index->part_count && !status; i++) {
         job.opens = i == 0;
         job.closes = i == index->part_count - 1;
-        status = search_part(sweep, job, &index->parts[i], error);
+        const kw_view *points = &index->parts[i].points.view;
+        if (points == queries) points = &staged.view; /* a self-search stages them once */
+        status = search_part(sweep, job, &index->parts[i], points, error);
     }
     kw_buffer_destroy(device, &staged);
     return status;

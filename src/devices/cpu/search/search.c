@@ -9,7 +9,8 @@ enum {
     FEWEST_QUERIES = 48, /* in a block, if there is a choice: packing the part must be shared */
     WORK_PER_THREAD = 1 << 19, /* fewer column steps take less time than waking a thread */
     WORKER_BYTES = 64 << 20,   /* the threads' memory for their queries, together */
-    SPLIT_BYTES = 32 << 20     /* the extra heaps of a split part */
+    SPLIT_BYTES = 32 << 20,    /* the extra heaps of a split part */
+    JOB_BYTES = 216 << 20      /* all, with the sketch: 256 MiB, less a radius search's matches */
 };
 
 typedef struct worker_state {
@@ -32,13 +33,12 @@ typedef struct search_plan {
     worker_state *workers;
 } search_plan;
 
-static void divide(search_plan *plan) {
+static void divide(search_plan *plan, int64_t most_threads) {
     const kw_search_job *job = plan->job;
     const int64_t queries = job->queries.rows;
     const int64_t work =
         kw_size_product(kw_size_product(queries, job->base.rows + job->k), job->base.columns + 8);
-    const int64_t threads =
-        kw_clamp(work / WORK_PER_THREAD, 1, kw_pool_size(plan->cpu->device.host.pool));
+    const int64_t threads = kw_clamp(work / WORK_PER_THREAD, 1, most_threads);
 
     const int64_t query_bytes = 8192 + 2 * kw_min(job->base.columns, KW_SCREEN_MAX_COLUMNS);
     const int64_t most = job->method == KW_METHOD_REFERENCE
@@ -55,8 +55,7 @@ static void divide(search_plan *plan) {
         kw_clamp(threads / plan->blocks, 1, 1 + SPLIT_BYTES / kw_max(1, heap_bytes));
     plan->split_rows = kw_round_up(kw_max(1, kw_ceil_div(job->base.rows, splits)), KW_BLOCK_ROWS);
     plan->splits = kw_max(1, kw_ceil_div(job->base.rows, plan->split_rows));
-    plan->worker_count =
-        kw_min(plan->blocks * plan->splits, kw_pool_size(plan->cpu->device.host.pool));
+    plan->worker_count = kw_min(plan->blocks * plan->splits, most_threads);
 }
 
 static void lay_out(search_plan *plan, kw_arena *arena) {
@@ -77,6 +76,19 @@ static void lay_out(search_plan *plan, kw_arena *arena) {
         if (plan->sketch)
             kw_screen_init(&worker->screen, plan->sketch, &worker->exact, plan->block_queries,
                            arena);
+    }
+}
+
+/* Divides the job among as many threads as have room, and returns the bytes that they take. Some of
+ * a thread's buffers do not shrink with its block. */
+static int64_t fit_threads(search_plan *plan) {
+    const int64_t room = JOB_BYTES - (plan->sketch ? plan->sketch->bytes : 0);
+    int64_t threads = kw_pool_size(plan->cpu->device.host.pool);
+    for (;; threads = plan->worker_count * 7 / 8) {
+        kw_arena arena = {0};
+        divide(plan, threads);
+        lay_out(plan, &arena);
+        if (arena.bytes <= room || plan->worker_count == 1) return arena.bytes;
     }
 }
 
@@ -197,16 +209,13 @@ static void add_to_tally(const search_plan *plan) {
 
 static kw_status run(search_plan *plan, kw_error *error) {
     const kw_host *host = &plan->cpu->device.host;
-    divide(plan);
-    kw_arena arena = {0};
-    lay_out(plan, &arena);
-    arena = (kw_arena){kw_allocate(host->memory, arena.bytes, error), 0};
+    kw_arena arena = {kw_allocate(host->memory, fit_threads(plan), error), 0};
     if (!arena.base) return KW_NO_MEMORY;
     lay_out(plan, &arena);
 
     const int64_t heap_blocks = plan->job->k > 0 ? plan->blocks : 0;
     kw_pool_run(host->pool, heap_blocks, open_heaps, plan);
-    kw_pool_run(host->pool, plan->blocks * plan->splits, search_piece, plan);
+    kw_pool_run_on(host->pool, plan->worker_count, plan->blocks * plan->splits, search_piece, plan);
     kw_pool_run(host->pool, heap_blocks, close_heaps, plan);
     add_to_tally(plan);
     kw_free(arena.base);

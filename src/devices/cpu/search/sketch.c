@@ -172,7 +172,8 @@ static kw_status fill(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *bas
     lay_out(sketch, &arena);
     const int64_t book_floats =
         2 * book->padded + (book->projection.columns ? kw_packed_floats(&book->projection) : 0);
-    if (arena.bytes + book_floats * KW_SIZE_OF(float) > most_bytes) return KW_OK;
+    sketch->bytes = arena.bytes + book_floats * KW_SIZE_OF(float);
+    if (sketch->bytes > most_bytes) return KW_OK;
     if (!(sketch->memory = kw_allocate(cpu->device.host.memory, arena.bytes, error)))
         return KW_NO_MEMORY;
     lay_out(sketch, &(kw_arena){sketch->memory, 0});

@@ -28,6 +28,7 @@ struct kw_sketch {
     kw_codes full;
 
     char *memory;
+    int64_t bytes;
 };
 
 enum { KW_SKETCH_FEWEST_POINTS = 256 };
