@@ -48,6 +48,8 @@ typedef struct kw_device_table {
     const struct kw_pairwise_table *pairwise; /* devices/pairwise.h; likewise */
     const struct kw_gemm_table *gemm;         /* devices/gemm.h */
     const struct kw_conv_table *conv;         /* devices/conv.h */
+    const struct kw_training_table *training; /* devices/training.h; may be NULL */
+    const struct kw_mlp_table *mlp;           /* devices/mlp.h; NULL declines */
 } kw_device_table;
 
 /* The head of each device's own struct. */
