@@ -38,6 +38,7 @@ foreach(name
     base/half
     base/system
     devices/cpu/encoder
+    devices/cpu/map
     devices/cuda/guest)
   kw_add_test(${name} test_support kernweld_objects)
 endforeach()

@@ -10,7 +10,7 @@ static bool device_works;
 
 /* Skips a device if its name starts as the last one's did, up to the first of `separators`. */
 static int run_on_devices(const char *subject, const struct CMUnitTest *tests, int64_t count,
-                          const char *separators) {
+                          const char *separators, const char *prefix) {
     char previous[sizeof device_in_turn] = "";
     const char *only = getenv("KERNWELD_DEVICE");
     int failed = 0;
@@ -18,6 +18,7 @@ static int run_on_devices(const char *subject, const struct CMUnitTest *tests, i
         const kw_status status =
             kw_device_describe(position, device_in_turn, sizeof device_in_turn, NULL, 0);
         if (status == KW_LIMIT) return failed != 0;
+        if (strncmp(device_in_turn, prefix, strlen(prefix)) != 0) continue;
         if (only && strncmp(device_in_turn, only, strlen(only)) != 0) continue;
         if (strncmp(device_in_turn, previous, strcspn(device_in_turn, separators) + 1) == 0)
             continue;
@@ -30,11 +31,15 @@ static int run_on_devices(const char *subject, const struct CMUnitTest *tests, i
 }
 
 int run_on_each_device(const char *subject, const struct CMUnitTest *tests, int64_t count) {
-    return run_on_devices(subject, tests, count, "");
+    return run_on_devices(subject, tests, count, "", "");
 }
 
 int run_on_each_kind(const char *subject, const struct CMUnitTest *tests, int64_t count) {
-    return run_on_devices(subject, tests, count, ":");
+    return run_on_devices(subject, tests, count, ":", "");
+}
+
+int run_on_each_cpu(const char *subject, const struct CMUnitTest *tests, int64_t count) {
+    return run_on_devices(subject, tests, count, "", "cpu");
 }
 
 static kw_context *open_named(const char *name, const kw_context_options *options) {

@@ -4,6 +4,11 @@ target_sources(kernweld_objects PRIVATE
   nest.c
   product.c
 
+  formulas/interpreter.c
+  formulas/map.c
+  formulas/port.c
+  formulas/routine.c
+
   search/encoder.c
   search/exact.c
   search/projection.c
@@ -17,6 +22,7 @@ target_sources(kernweld_objects PRIVATE
 function(kw_add_kernels isa)
   add_library(kernweld_${isa} STATIC
     kernels/codes.c
+    kernels/primitives.c
     kernels/tiles.c
     kernels/wide.c
   )

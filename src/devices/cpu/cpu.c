@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/system.h"
+#include "devices/cpu/formulas/map.h"
 #include "devices/cpu/search/search.h"
 #include "runtime/pool.h"
 
@@ -11,7 +12,8 @@ static void close_cpu(kw_device *device) {
     kw_free(device);
 }
 
-static const kw_device_table table = {.close = close_cpu, .search = &kw_cpu_search};
+static const kw_device_table table = {
+    .close = close_cpu, .search = &kw_cpu_search, .map = &kw_cpu_map};
 
 static void label(const kw_isa *isa, int32_t threads, char *name, char *description) {
     (void)snprintf(name, KW_DEVICE_NAME_SIZE, "cpu:%s", isa->name);

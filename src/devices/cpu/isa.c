@@ -22,7 +22,8 @@ static bool always(void) {
     return true;
 }
 
-#define KERNELS(isa) &kw_tiles_##isa, &kw_wide_kernels_##isa, &kw_code_kernels_##isa
+#define KERNELS(isa)                                                                               \
+    &kw_tiles_##isa, &kw_wide_kernels_##isa, &kw_code_kernels_##isa, kw_primitives_##isa
 
 const kw_isa kw_isas[] = {
 #if defined(KW_X86_KERNELS)

@@ -3,6 +3,7 @@
 #define KW_DEVICES_CPU_ISA_H
 
 #include "devices/cpu/kernels/codes.h"
+#include "devices/cpu/kernels/primitives.h"
 #include "devices/cpu/kernels/tiles.h"
 #include "devices/cpu/kernels/wide.h"
 
@@ -12,6 +13,7 @@ typedef struct kw_isa {
     const kw_tiles *tiles;
     const kw_wide_kernels *wide;
     const kw_code_kernels *codes;
+    const kw_primitives *const *primitives; /* by a formula's type */
 } kw_isa;
 
 /* Best first. The last is always present, and a row without a name follows it. */
