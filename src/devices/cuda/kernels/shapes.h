@@ -12,7 +12,8 @@ enum {
 
     KW_TENSOR_THREADS = 128,
     KW_TENSOR_TILE = 128, /* rows, and columns */
-    KW_TENSOR_CHUNK = 8,  /* f16 values in the 16 bytes that a pack addresses */
+    KW_CHUNK_BYTES = 16,  /* the widest copy */
+    KW_TENSOR_CHUNK = 8,  /* f16 values in a chunk */
     KW_TENSOR_STAGE_BYTES = 32768,
 
     KW_SCALAR_THREADS = 256,

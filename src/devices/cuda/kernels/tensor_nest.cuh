@@ -1,9 +1,8 @@
-/* The tensor-core loop nest: f16 products, summed in f32.
+/* The nest of slab_nest.cuh around mma.sync: f16 products, summed in f32.
  *
  * A block of KW_TENSOR_THREADS multiplies KW_TENSOR_TILE rows of `a` by a run of tiles of `b`, both
- * stored with their depth adjacent. Each of its four warps holds a 64 x 64 quarter of the tile. The
- * operands arrive in slabs of 64 depths, through a pipeline that runs on from tile to tile. Launch
- * it with KW_TENSOR_STAGES * KW_TENSOR_STAGE_BYTES of shared memory.
+ * stored with their depth adjacent. Each of its four warps holds a 64 x 64 quarter of the tile.
+ * Launch it with KW_TENSOR_STAGES * KW_TENSOR_STAGE_BYTES of shared memory.
  *
  * A pack locates the 16-byte chunks of an operand's rows:
  *     bool has(int row, int chunk)              false reads as zeros
@@ -14,7 +13,9 @@
 #ifndef KW_DEVICES_CUDA_KERNELS_TENSOR_NEST_CUH
 #define KW_DEVICES_CUDA_KERNELS_TENSOR_NEST_CUH
 
-#include "devices/cuda/kernels/threads.cuh"
+#include <cuda_fp16.h>
+
+#include "devices/cuda/kernels/slab_nest.cuh"
 
 constexpr int TENSOR_QUARTER = KW_TENSOR_TILE / 2;
 constexpr int TENSOR_ROWS = 8, TENSOR_COLUMNS = 16; /* of one thread */
@@ -54,26 +55,7 @@ struct DensePack {
 
 namespace tensor {
 
-constexpr int STAGES = KW_TENSOR_STAGES(__CUDA_ARCH__ / 10);
-constexpr int SLAB_CHUNKS = 8, SLAB_STEPS = SLAB_CHUNKS / 2; /* one mma is two chunks deep */
-constexpr int CHUNK_BYTES = 16, ROW_BYTES = SLAB_CHUNKS * CHUNK_BYTES;
-constexpr int SLAB_BYTES = KW_TENSOR_TILE * ROW_BYTES;
-static_assert(2 * SLAB_BYTES == KW_TENSOR_STAGE_BYTES, "a stage is a slab of each operand");
-
-/* Swizzled, so that one chunk of eight rows covers all the banks. */
-KW_DEVICE unsigned slab_offset(int row, int chunk) {
-    return row * ROW_BYTES + (chunk ^ row % 8) * CHUNK_BYTES;
-}
-
-KW_DEVICE void copy_chunk(unsigned to, const void *from, bool present) {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                 "r"(present ? CHUNK_BYTES : 0));
-#else
-    *static_cast<uint4 *>(__cvta_shared_to_generic(to)) =
-        present ? __ldg(static_cast<const uint4 *>(from)) : uint4();
-#endif
-}
+using namespace pipeline;
 
 template <class Pack>
 KW_DEVICE void copy_slab(unsigned to, const Pack &pack, int first_row, int slab) {
@@ -82,24 +64,35 @@ KW_DEVICE void copy_slab(unsigned to, const Pack &pack, int first_row, int slab)
     to += slab_offset(row, chunk);
 #pragma unroll
     for (int i = 0; i < KW_TENSOR_TILE; i += ROW_STEP)
-        copy_chunk(to + i * ROW_BYTES,
-                   pack.address(first_row + row + i, slab * SLAB_CHUNKS + chunk),
-                   pack.has(first_row + row + i, slab * SLAB_CHUNKS + chunk));
+        copy<uint4>(to + i * ROW_BYTES,
+                    pack.address(first_row + row + i, slab * SLAB_CHUNKS + chunk),
+                    pack.has(first_row + row + i, slab * SLAB_CHUNKS + chunk));
+}
+
+/* Where the lines start that a lane names to ldmatrix, for a warp's rows from `first` on. Its four
+ * 8 x 8 matrices go down a 16 x 16 square first, or across it. */
+KW_DEVICE unsigned lane_offset(int first, bool down) {
+    return down ? slab_offset(first + lane() % 16, lane() / 16)
+                : slab_offset(first + lane() / 16 * 8 + lane() % 8, lane() / 8 % 2);
 }
 
 /* One step of a warp's 64 rows of an operand, 16 rows at a time. */
 struct Fragments {
     unsigned words[4][4];
 
-    __device__ __forceinline__ void load(unsigned slab, unsigned offset, int step) {
-        const unsigned from = slab + (offset ^ (2 * step * CHUNK_BYTES));
+    __device__ __forceinline__ void load(Slab slab, unsigned offset, int step) {
+#define LOAD_SQUARE(order, down, across)                                                           \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];"       \
+                 : "=r"(words[i][0]), "=r"(words[i][1]), "=r"(words[i][2]), "=r"(words[i][3])      \
+                 : "r"(slab.address + (offset ^ 2 * across * CHUNK_BYTES) + down * 16 * ROW_BYTES) \
+                 : "memory")
 #pragma unroll
         for (int i = 0; i < 4; i++)
-            asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-                         : "=r"(words[i][0]), "=r"(words[i][1]), "=r"(words[i][2]),
-                           "=r"(words[i][3])
-                         : "r"(from + i * 16 * ROW_BYTES)
-                         : "memory");
+            if (slab.turned)
+                LOAD_SQUARE(".trans", step, i);
+            else
+                LOAD_SQUARE("", i, step);
+#undef LOAD_SQUARE
     }
 };
 
@@ -130,72 +123,54 @@ KW_DEVICE void multiply(TensorSums &sums, const Fragments &a, const Fragments &b
 
 } // namespace tensor
 
+struct TensorCore : pipeline::Swizzled<__half> {
+    using Sum = float;
+    static constexpr int THREADS = KW_TENSOR_THREADS;
+    static constexpr int ROWS = TENSOR_ROWS, COLUMNS = TENSOR_COLUMNS;
+
+    KW_DEVICE int row(int r) {
+        return tensor_warp_row() + tensor_row(r);
+    }
+    KW_DEVICE int column(int c) {
+        return tensor_warp_column() + tensor_column(c);
+    }
+
+    template <class Fetch>
+    KW_DEVICE void multiply(TensorSums &sums, pipeline::Slab a, pipeline::Slab b, int left,
+                            Fetch fetch) {
+        using namespace tensor;
+        constexpr int STEP_DEPTH = 16, STEPS = DEPTH / STEP_DEPTH;
+        const unsigned a_offset = lane_offset(tensor_warp_row(), !a.turned);
+        const unsigned b_offset = lane_offset(tensor_warp_column(), b.turned);
+
+        Fragments a_words[2], b_words[2];
+        const auto load = [&](int step) {
+            a_words[step % 2].load(a, a_offset, step);
+            b_words[step % 2].load(b, b_offset, step);
+        };
+        load(0);
+        fetch();
+#pragma unroll
+        for (int step = 0; step < STEPS; step++) {
+            if (step + 1 < STEPS) load(step + 1);
+            tensor::multiply(sums, a_words[step % 2], b_words[step % 2]);
+            if (left <= (step + 1) * STEP_DEPTH) break;
+        }
+    }
+};
+
 /* Multiplies the tile of `a` at `row` by `tiles` tiles of `b` from `column` on, `chunks` > 0 deep.
  */
 template <class PackA, class PackB, class Finish>
 KW_DEVICE void tensor_nest(const PackA &a, const PackB &b, Finish &finish, int row, int column,
                            int tiles, int chunks) {
-    using namespace tensor;
-    extern __shared__ uint4 tensor_stages[];
-    const unsigned a_slabs = unsigned(__cvta_generic_to_shared(tensor_stages));
-    const unsigned b_slabs = a_slabs + STAGES * SLAB_BYTES;
-    const int steps = (chunks + 1) / 2, slabs = (steps + SLAB_STEPS - 1) / SLAB_STEPS;
-    __builtin_assume(slabs > 0);
-    const bool a_stays = slabs <= STAGES; /* slab s then stays in stage s */
-
-    int next_tile = 0, next_slab = 0, next_stage = 0;
-    const auto fetch = [&] {
-        if (next_tile < tiles) {
-            if (!a_stays || next_tile == 0)
-                copy_slab(a_slabs + next_stage * SLAB_BYTES, a, row, next_slab);
-            copy_slab(b_slabs + next_stage * SLAB_BYTES, b, column + next_tile * KW_TENSOR_TILE,
-                      next_slab);
-        }
-        if constexpr (STAGES > 1) asm volatile("cp.async.commit_group;");
-        if (++next_slab == slabs) next_slab = 0, next_tile++;
-        if (++next_stage == STAGES) next_stage = 0;
-    };
-    for (int ahead = 1; ahead < STAGES; ahead++)
-        fetch();
-
-    /* The rows that each lane names to ldmatrix, so that the words come in mma's order. */
-    const unsigned a_offset = slab_offset(tensor_warp_row() + lane() % 16, lane() / 16);
-    const unsigned b_offset =
-        slab_offset(tensor_warp_column() + lane() / 16 * 8 + lane() % 8, lane() / 8 % 2);
-
-    int stage = 0;
-    for (int tile = 0; tile < tiles; tile++) {
-        const int warp_column = column + tile * KW_TENSOR_TILE + tensor_warp_column();
-        TensorSums sums;
-        finish.start(sums, warp_column);
-        for (int slab = 0; slab < slabs; slab++) {
-            if constexpr (STAGES > 1) {
-                asm volatile("cp.async.wait_group %0;" ::"n"(STAGES - 2) : "memory");
-            } else {
-                __syncthreads();
-                fetch();
-            }
-            __syncthreads(); /* this slab has arrived, and the stage before it is free */
-
-            const unsigned a_slab = a_slabs + (a_stays ? slab : stage) * SLAB_BYTES;
-            const unsigned b_slab = b_slabs + stage * SLAB_BYTES;
-            Fragments a_words[2], b_words[2];
-            const auto load = [&](int step) {
-                a_words[step % 2].load(a_slab, a_offset, step);
-                b_words[step % 2].load(b_slab, b_offset, step);
-            };
-            load(0);
-            if constexpr (STAGES > 1) fetch();
-#pragma unroll
-            for (int step = 0; step < SLAB_STEPS; step++) {
-                if (step + 1 < SLAB_STEPS) load(step + 1);
-                multiply(sums, a_words[step % 2], b_words[step % 2]);
-                if (slab * SLAB_STEPS + step + 1 == steps) break;
-            }
-            if (++stage == STAGES) stage = 0;
-        }
-        finish.end(sums, warp_column);
-    }
+    const auto first = [&](int tile) { return column + tile * KW_TENSOR_TILE; };
+    slab_nest<TensorCore>(
+        tiles, chunks * KW_TENSOR_CHUNK,
+        [&](unsigned to, int slab) { tensor::copy_slab(to, a, row, slab); },
+        [&](unsigned to, int slab, int tile) { tensor::copy_slab(to, b, first(tile), slab); },
+        [&](TensorSums &sums, int tile) { finish.start(sums, first(tile) + tensor_warp_column()); },
+        [&](TensorSums &sums, int tile) { finish.end(sums, first(tile) + tensor_warp_column()); });
 }
 
 #endif
