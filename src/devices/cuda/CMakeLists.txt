@@ -57,7 +57,11 @@ endif()
 foreach(architecture IN LISTS KW_CUDA_ARCHITECTURES)
   string(REGEX MATCH "^[0-9]+" capability ${architecture})
   if(NOT architecture MATCHES "-virtual$")
-    list(APPEND flags -gencode=arch=compute_${capability},code=sm_${capability})
+    set(target ${capability})
+    if(capability EQUAL 90 AND release VERSION_GREATER_EQUAL 12.0)
+      set(target 90a) # with wgmma
+    endif()
+    list(APPEND flags -gencode=arch=compute_${target},code=sm_${target})
     string(APPEND native "${capability}, ")
   endif()
   if(NOT architecture MATCHES "-real$")
@@ -66,17 +70,26 @@ foreach(architecture IN LISTS KW_CUDA_ARCHITECTURES)
 endforeach()
 
 # Before CMake 3.20, only Ninja can read nvcc's own list of headers.
-file(GLOB headers kernels/*.h kernels/*.cuh ../common/*.h ../../base/*.h)
+if(POLICY CMP0116)
+  cmake_policy(SET CMP0116 NEW)
+else()
+  file(GLOB headers kernels/*.h kernels/*.cuh ../*.h ../common/*.h ../../base/*.h)
+endif()
 set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 set(embedded "")
 foreach(module IN LISTS modules)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${module}.cu)
+  if(POLICY CMP0116)
+    set(listed_headers DEPFILE ${module}.d)
+  endif()
   add_custom_command(
     OUTPUT ${module}_fatbin.c
     COMMAND ${KW_NVCC} ${flags} -fatbin -o ${module}.fatbin ${source}
+            -MD -MF ${module}.d -MT ${module}_fatbin.c
     COMMAND ${CMAKE_COMMAND} -DINPUT=${module}.fatbin -DOUTPUT=${module}_fatbin.c
             -DNAME=kw_fatbin_${module} -P ${embed}
     DEPENDS ${source} ${headers} ${embed}
+    ${listed_headers}
     BYPRODUCTS ${module}.fatbin
     COMMENT "Compiling the CUDA kernels of ${module}.cu"
     VERBATIM)
