@@ -15,6 +15,7 @@ enum {
     KW_CHUNK_BYTES = 16,  /* the widest copy */
     KW_TENSOR_CHUNK = 8,  /* f16 values in a chunk */
     KW_TENSOR_STAGE_BYTES = 32768,
+    KW_F64_THREADS = 256, /* a tile of f64 sums takes a multiprocessor to itself */
 
     KW_SCALAR_THREADS = 256,
     KW_SCALAR_ROWS = 64,
