@@ -11,12 +11,15 @@
 
 #if defined(_MSC_VER)
 #define KW_INLINE static __forceinline
+#define KW_NOINLINE static __declspec(noinline)
 #define KW_UNROLL
 #define KW_PRINTF(text, first)
 #define KW_PREFETCH(address) ((void)(address))
 #else
 /* For a kernel template: its constant arguments must fold at each call. */
 #define KW_INLINE static inline __attribute__((always_inline))
+/* For a rare path of such a template, which needs only one copy. */
+#define KW_NOINLINE static __attribute__((noinline, unused))
 /* For a loop over registers. */
 #if defined(__clang__)
 #define KW_UNROLL _Pragma("clang loop unroll(full)")

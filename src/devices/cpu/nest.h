@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #include "base/sizes.h"
+#include "runtime/progress.h"
 
 typedef struct kw_range {
     int64_t first, count;
@@ -20,13 +21,26 @@ static inline kw_range kw_range_piece(kw_range whole, int64_t piece, int64_t ste
     return (kw_range){whole.first + piece * step, kw_min(step, whole.count - piece * step)};
 }
 
+static inline int64_t kw_range_end(kw_range range) {
+    return range.first + range.count;
+}
+
+/* The multiple of `unit` that cuts `count` into the fewest even pieces of about `most` or less. */
+static inline int64_t kw_even_step(int64_t count, int64_t most, int64_t unit) {
+    return kw_round_up(kw_ceil_div(count, kw_ceil_div(count, most)), unit);
+}
+
 /* Rows of adjacent cells, `pitch` bytes apart. */
 typedef struct kw_rows {
     const char *data;
     int64_t pitch;
 } kw_rows;
 
-enum { KW_TILE_ROWS = 6, KW_MOST_TILE_COLUMNS = 64 };
+enum {
+    KW_TILE_ROWS = 6,
+    KW_MOST_TILE_COLUMNS = 64,
+    KW_SPILL_CELLS = 16 /* that a pack may write past the end of its buffer: a vector */
+};
 
 /* Folds `cells` cells of 1 to KW_TILE_ROWS rows of `a` with a panel, which is [cells][columns].
  * `sums` is [rows][columns], each the size of a cell; the fold starts from them if `resume`, else
@@ -56,5 +70,26 @@ int64_t kw_nest_scratch(const kw_nest *nest, int64_t rows);
 /* Runs on the calling thread. Panels start at `columns.first` and every tile's width after it. */
 void kw_nest_run(const kw_nest *nest, void *operation, kw_range rows, kw_range columns,
                  char *scratch);
+
+/* How a run is cut up, for an operation that chooses. Each block of sums takes its cells a slab at
+ * a time. Within a slab, a group of panels and a strip of rows are packed at once, and each panel
+ * of the group meets each tile of the strip. Two orders are useful:
+ *
+ *   - one panel, in L1, against all the block's rows. kw_nest_run does this;
+ *   - all the block's panels, in L2, against a few rows. Blocks can then be far taller. */
+typedef struct kw_blocking {
+    int64_t slab_cells;
+    int64_t block_rows, strip_rows;       /* multiples of KW_TILE_ROWS */
+    int64_t block_columns, group_columns; /* multiples of the tile's width */
+    /* Told, a few cells at a time, of the strip that is packed next. May be NULL. */
+    void (*foresee_rows)(void *operation, kw_range rows, kw_range cells);
+    kw_progress *progress; /* if not NULL, a cancelled run ends early */
+} kw_blocking;
+
+/* As above, for a range of the cells. pack_panel fills a group's panels one after another, and
+ * pack_rows may space its rows up to `slab_cells` apart. */
+int64_t kw_blocked_scratch(const kw_nest *nest, const kw_blocking *blocking);
+void kw_blocked_run(const kw_nest *nest, const kw_blocking *blocking, void *operation,
+                    kw_range rows, kw_range columns, kw_range cells, char *scratch);
 
 #endif

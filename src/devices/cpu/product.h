@@ -11,7 +11,7 @@ typedef struct kw_packed {
 } kw_packed;
 
 static inline kw_packed kw_packed_shape(const kw_isa *isa, int64_t columns, int64_t depth) {
-    return (kw_packed){&isa->tiles->f32_product, columns, depth, NULL};
+    return (kw_packed){isa->tiles->products[KW_F32], columns, depth, NULL};
 }
 
 static inline int64_t kw_packed_floats(const kw_packed *packed) {

@@ -4,47 +4,60 @@
 
 typedef vec step_function(vec sum, vec a, vec b);
 
-KW_INLINE void fold_rows(step_function *step, int64_t cell_bytes, int rows, int64_t cells,
-                         kw_rows a, const char *panel, char *sums, bool resume) {
+/* What a tile is made from; all of it is constant. */
+typedef struct tile_form {
+    step_function *step;
+    /* NULL: a resumed fold carries on from the sums. Else it starts from zero, and this joins it to
+     * them at the end. */
+    vec (*join)(vec sum, vec earlier);
+    int64_t cell_bytes, vectors;
+} tile_form;
+
+KW_INLINE void fold_rows(tile_form form, int rows, int64_t cells, kw_rows a, const char *panel,
+                         char *sums, bool resume) {
+    const int64_t row_bytes = form.vectors * VEC_BYTES;
     vec sum[KW_TILE_ROWS][TILE_VECTORS];
     KW_UNROLL for (int64_t i = 0; i < rows; i++) {
-        KW_UNROLL for (int64_t j = 0; j < TILE_VECTORS; j++) {
-            sum[i][j] = resume ? vec_load(sums + i * TILE_BYTES + j * VEC_BYTES) : vec_zero();
+        KW_UNROLL for (int64_t j = 0; j < form.vectors; j++) {
+            const char *earlier = sums + i * row_bytes + j * VEC_BYTES;
+            if (form.join) KW_PREFETCH(earlier);
+            sum[i][j] = resume && !form.join ? vec_load(earlier) : vec_zero();
         }
     }
     const char *cell = a.data;
-    const char *const end = cell + cells * cell_bytes;
+    const char *const end = cell + cells * form.cell_bytes;
     do {
         vec b[TILE_VECTORS];
-        KW_UNROLL for (int64_t j = 0; j < TILE_VECTORS; j++) {
+        KW_UNROLL for (int64_t j = 0; j < form.vectors; j++) {
             b[j] = vec_load(panel + j * VEC_BYTES);
         }
         KW_UNROLL for (int64_t i = 0; i < rows; i++) {
-            const vec row =
-                cell_bytes == 8 ? vec_splat64(cell + i * a.pitch) : vec_splat32(cell + i * a.pitch);
-            KW_UNROLL for (int64_t j = 0; j < TILE_VECTORS; j++) {
-                sum[i][j] = vec_pin(step(sum[i][j], row, b[j]));
+            const char *at = cell + i * a.pitch;
+            const vec row = form.cell_bytes == 8 ? vec_splat64(at) : vec_splat32(at);
+            KW_UNROLL for (int64_t j = 0; j < form.vectors; j++) {
+                sum[i][j] = vec_pin(form.step(sum[i][j], row, b[j]));
             }
         }
-        panel += TILE_BYTES;
-    } while ((cell += cell_bytes) != end);
+        panel += row_bytes;
+    } while ((cell += form.cell_bytes) != end);
     KW_UNROLL for (int64_t i = 0; i < rows; i++) {
-        KW_UNROLL for (int64_t j = 0; j < TILE_VECTORS; j++) {
-            vec_store(sums + i * TILE_BYTES + j * VEC_BYTES, sum[i][j]);
+        KW_UNROLL for (int64_t j = 0; j < form.vectors; j++) {
+            char *at = sums + i * row_bytes + j * VEC_BYTES;
+            vec_store(at, resume && form.join ? form.join(sum[i][j], vec_load(at)) : sum[i][j]);
         }
     }
 }
 
 /* Registers need a constant row count: a short tile goes two rows at a time, then one. */
-KW_INLINE void fold_tile(step_function *step, int64_t cell_bytes, int64_t rows, int64_t cells,
-                         kw_rows a, const char *panel, char *sums, bool resume) {
+KW_INLINE void fold_tile(tile_form form, int64_t rows, int64_t cells, kw_rows a, const char *panel,
+                         char *sums, bool resume) {
     if (rows == KW_TILE_ROWS) {
-        fold_rows(step, cell_bytes, KW_TILE_ROWS, cells, a, panel, sums, resume);
+        fold_rows(form, KW_TILE_ROWS, cells, a, panel, sums, resume);
         return;
     }
-    for (; rows >= 2; rows -= 2, a.data += 2 * a.pitch, sums += (int64_t)2 * TILE_BYTES)
-        fold_rows(step, cell_bytes, 2, cells, a, panel, sums, resume);
-    if (rows == 1) fold_rows(step, cell_bytes, 1, cells, a, panel, sums, resume);
+    for (; rows >= 2; rows -= 2, a.data += 2 * a.pitch, sums += 2 * form.vectors * VEC_BYTES)
+        fold_rows(form, 2, cells, a, panel, sums, resume);
+    if (rows == 1) fold_rows(form, 1, cells, a, panel, sums, resume);
 }
 
 KW_INLINE vec f64_product(vec sum, vec a, vec b) {
@@ -69,30 +82,45 @@ KW_INLINE vec f32_product(vec sum, vec a, vec b) {
     return f32_mul_add(a, b, sum);
 }
 
-#define DEFINE_TILE(step, cell_bytes)                                                              \
-    enum { step##_cell_bytes = (cell_bytes) };                                                     \
-    static void step##_tile(int64_t rows, int64_t cells, kw_rows a, const char *panel, char *sums, \
+KW_INLINE vec f64_quick_product(vec sum, vec a, vec b) {
+    return f64_mul_add(a, b, sum);
+}
+
+#define DEFINE_FORM(name, step, join, cell_bytes, vectors)                                         \
+    enum {                                                                                         \
+        name##_cell_bytes = (cell_bytes),                                                          \
+        name##_columns = (vectors)*VEC_BYTES / (cell_bytes)                                        \
+    };                                                                                             \
+    static void name##_tile(int64_t rows, int64_t cells, kw_rows a, const char *panel, char *sums, \
                             bool resume) {                                                         \
-        fold_tile(step, cell_bytes, rows, cells, a, panel, sums, resume);                          \
+        fold_tile((tile_form){step, join, cell_bytes, vectors}, rows, cells, a, panel, sums,       \
+                  resume);                                                                         \
     }
-#define TILE(step)                                                                                 \
-    { step##_tile, TILE_BYTES / step##_cell_bytes, step##_cell_bytes }
+#define DEFINE_TILE(step, cell_bytes) DEFINE_FORM(step, step, NULL, cell_bytes, TILE_VECTORS)
+#define TILE(name)                                                                                 \
+    { name##_tile, name##_columns, name##_cell_bytes }
 
 DEFINE_TILE(f64_product, 8)
 DEFINE_TILE(f64_squared_gap, 8)
 DEFINE_TILE(f64_gap, 8)
 DEFINE_TILE(f64_max_gap, 8)
-DEFINE_TILE(f32_product, 4)
 DEFINE_TILE(u8_dot, 4)
 DEFINE_TILE(u8_gap_sum, 8)
 DEFINE_TILE(u8_gap_max, 4)
+DEFINE_FORM(f64_wide, f64_quick_product, f64_add, 8, TILE_VECTORS)
+DEFINE_FORM(f64_half, f64_quick_product, f64_add, 8, TILE_VECTORS / 2)
+DEFINE_FORM(f64_narrow, f64_quick_product, f64_add, 8, 1)
+DEFINE_FORM(f32_wide, f32_product, f32_add, 4, TILE_VECTORS)
+DEFINE_FORM(f32_half, f32_product, f32_add, 4, TILE_VECTORS / 2)
+DEFINE_FORM(f32_narrow, f32_product, f32_add, 4, 1)
 
 const kw_tiles FOR_ISA(kw_tiles) = {
     .f64 = {[KW_FOLD_PRODUCT] = TILE(f64_product),
             [KW_FOLD_SQUARED_GAP] = TILE(f64_squared_gap),
             [KW_FOLD_GAP] = TILE(f64_gap),
             [KW_FOLD_MAX_GAP] = TILE(f64_max_gap)},
-    .f32_product = TILE(f32_product),
+    .products = {[KW_F64] = {TILE(f64_wide), TILE(f64_half), TILE(f64_narrow)},
+                 [KW_F32] = {TILE(f32_wide), TILE(f32_half), TILE(f32_narrow)}},
     .bytes = {[KW_FOLD_PRODUCT] = TILE(u8_dot),
               [KW_FOLD_GAP] = TILE(u8_gap_sum),
               [KW_FOLD_MAX_GAP] = TILE(u8_gap_max)},

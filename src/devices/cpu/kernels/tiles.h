@@ -5,9 +5,13 @@
 #include "devices/common/metric.h"
 #include "devices/cpu/nest.h"
 
+enum { KW_PRODUCT_WIDTHS = 3 };
+
 typedef struct kw_tiles {
     kw_tile f64[KW_FOLD_COUNT]; /* kw_fold_step, bit for bit */
-    kw_tile f32_product;
+    /* For KW_F64 and KW_F32, widest first. A resumed fold starts from zero and is then added, so
+     * that long sums do not stall. Every width gives the same bits. */
+    kw_tile products[2][KW_PRODUCT_WIDTHS];
     /* Cells of byte codes; rows are unsigned. KW_FOLD_SQUARED_GAP has none.
      *   KW_FOLD_PRODUCT: four codes, signed in the panel; i32 sums.
      *   KW_FOLD_GAP:     eight codes; i64 sums.

@@ -34,6 +34,8 @@ KW_INLINE vec f64_add(vec a, vec b) { return of_f64(_mm256_add_pd(as_f64(a), as_
 KW_INLINE vec f64_sub(vec a, vec b) { return of_f64(_mm256_sub_pd(as_f64(a), as_f64(b))); }
 KW_INLINE vec f64_mul(vec a, vec b) { return of_f64(_mm256_mul_pd(as_f64(a), as_f64(b))); }
 KW_INLINE vec f64_fma(vec a, vec b, vec c) { return of_f64(_mm256_fmadd_pd(as_f64(a), as_f64(b), as_f64(c))); }
+KW_INLINE vec f64_mul_add(vec a, vec b, vec c) { return f64_fma(a, b, c); }
+KW_INLINE vec f64_larger(vec a, vec b) { return of_f64(_mm256_or_pd(_mm256_max_pd(as_f64(a), as_f64(b)), _mm256_cmp_pd(as_f64(a), as_f64(a), _CMP_UNORD_Q))); }
 KW_INLINE uint64_t f64_not_above(vec a, vec b) { return (uint64_t)_mm256_movemask_pd(_mm256_cmp_pd(as_f64(a), as_f64(b), _CMP_NGT_UQ)); }
 
 KW_INLINE vec f32_add(vec a, vec b) { return of_f32(_mm256_add_ps(as_f32(a), as_f32(b))); }
@@ -41,6 +43,9 @@ KW_INLINE vec f32_sub(vec a, vec b) { return of_f32(_mm256_sub_ps(as_f32(a), as_
 KW_INLINE vec f32_mul(vec a, vec b) { return of_f32(_mm256_mul_ps(as_f32(a), as_f32(b))); }
 KW_INLINE vec f32_mul_add(vec a, vec b, vec c) { return of_f32(_mm256_fmadd_ps(as_f32(a), as_f32(b), as_f32(c))); }
 KW_INLINE vec f32_clamp(vec a, vec low, vec high) { return of_f32(_mm256_min_ps(_mm256_max_ps(as_f32(a), as_f32(low)), as_f32(high))); }
+KW_INLINE vec f32_larger(vec a, vec b) { return of_f32(_mm256_or_ps(_mm256_max_ps(as_f32(a), as_f32(b)), _mm256_cmp_ps(as_f32(a), as_f32(a), _CMP_UNORD_Q))); }
+KW_INLINE vec f32_load_f16(const void *from) { return of_f32(_mm256_cvtph_ps(_mm_loadu_si128(from))); }
+KW_INLINE vec f16_from_f32(vec a) { return _mm256_zextsi128_si256(_mm256_cvtps_ph(as_f32(a), _MM_FROUND_TO_NEAREST_INT)); }
 KW_INLINE uint64_t f32_not_below(vec a, vec b) { return (uint64_t)_mm256_movemask_ps(_mm256_cmp_ps(as_f32(a), as_f32(b), _CMP_NLT_UQ)); }
 KW_INLINE vec f32_from_i32(vec a) { return of_f32(_mm256_cvtepi32_ps(a)); }
 KW_INLINE vec f32_from_f64(vec low, vec high) { return of_f32(_mm256_set_m128(_mm256_cvtpd_ps(as_f64(high)), _mm256_cvtpd_ps(as_f64(low)))); }
@@ -49,6 +54,8 @@ KW_INLINE vec i32_add(vec a, vec b) { return _mm256_add_epi32(a, b); }
 KW_INLINE vec i32_sub(vec a, vec b) { return _mm256_sub_epi32(a, b); }
 KW_INLINE vec i32_mul(vec a, vec b) { return _mm256_mullo_epi32(a, b); }
 KW_INLINE vec i32_max(vec a, vec b) { return _mm256_max_epi32(a, b); }
+KW_INLINE vec i32_zip_low(vec a, vec b) { return _mm256_unpacklo_epi32(a, b); }
+KW_INLINE vec i32_zip_high(vec a, vec b) { return _mm256_unpackhi_epi32(a, b); }
 KW_INLINE vec i32_round_f32(vec a) { return _mm256_cvtps_epi32(as_f32(a)); }
 KW_INLINE vec i32_from_i64(vec low, vec high) { return _mm256_permute4x64_epi64(of_f32(_mm256_shuffle_ps(as_f32(low), as_f32(high), 0x88)), 0xD8); }
 
@@ -58,6 +65,42 @@ KW_INLINE vec u8_dot(vec sums, vec a, vec b) { return i32_add(sums, _mm256_madd_
 KW_INLINE vec u8_gap_sum(vec sums, vec a, vec b) { return _mm256_add_epi64(sums, _mm256_sad_epu8(a, b)); }
 KW_INLINE vec u8_gap_max(vec most, vec a, vec b) { return _mm256_max_epu8(most, _mm256_sub_epi8(_mm256_max_epu8(a, b), _mm256_min_epu8(a, b))); }
 /* clang-format on */
+
+KW_INLINE vec lanes32_within(int64_t bytes) {
+    return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)bytes),
+                              _mm256_setr_epi32(0, 4, 8, 12, 16, 20, 24, 28));
+}
+
+KW_NOINLINE vec load_bytes(const void *from, int64_t bytes) {
+    char padded[VEC_BYTES] = {0};
+    memcpy(padded, from, (size_t)bytes);
+    return vec_load(padded);
+}
+
+KW_INLINE vec vec_load_part(const void *from, int64_t bytes) {
+    return bytes % 4 ? load_bytes(from, bytes) : _mm256_maskload_epi32(from, lanes32_within(bytes));
+}
+
+/* In pieces, since AMD's cores take some forty steps over a masked store. */
+KW_INLINE void vec_store_part(void *to, vec a, int64_t bytes) {
+    char *at = to;
+    __m128i rest = _mm256_castsi256_si128(a);
+    if (bytes & 32) vec_store(at, a);
+    if (bytes & 16) {
+        _mm_storeu_si128(to, rest);
+        rest = _mm256_extracti128_si256(a, 1);
+    }
+    int64_t last = _mm_cvtsi128_si64(rest);
+    if (bytes & 8) {
+        memcpy(at + (bytes & 16), &last, 8);
+        last = _mm_extract_epi64(rest, 1);
+    }
+    if (bytes & 4) {
+        memcpy(at + (bytes & 24), &last, 4);
+        last >>= 32;
+    }
+    if (bytes & 2) memcpy(at + (bytes & 28), &last, 2);
+}
 
 KW_INLINE vec fold_lanes32(vec a, vec (*combine)(vec, vec)) {
     a = combine(a, _mm256_permute2x128_si256(a, a, 1));

@@ -29,12 +29,16 @@ KW_INLINE vec vec_load(const void *from) { return _mm512_loadu_si512(from); }
 KW_INLINE void vec_store(void *to, vec a) { _mm512_storeu_si512(to, a); }
 KW_INLINE vec vec_splat64(const void *from) { int64_t a; memcpy(&a, from, 8); return _mm512_set1_epi64(a); }
 KW_INLINE vec vec_splat32(const void *from) { int32_t a; memcpy(&a, from, 4); return _mm512_set1_epi32(a); }
+KW_INLINE vec vec_load_part(const void *from, int64_t bytes) { return _mm512_maskz_loadu_epi8(UINT64_MAX >> (64 - bytes), from); }
+KW_INLINE void vec_store_part(void *to, vec a, int64_t bytes) { _mm512_mask_storeu_epi8(to, UINT64_MAX >> (64 - bytes), a); }
 KW_INLINE vec vec_and(vec a, vec b) { return _mm512_and_si512(a, b); }
 
 KW_INLINE vec f64_add(vec a, vec b) { return of_f64(_mm512_add_pd(as_f64(a), as_f64(b))); }
 KW_INLINE vec f64_sub(vec a, vec b) { return of_f64(_mm512_sub_pd(as_f64(a), as_f64(b))); }
 KW_INLINE vec f64_mul(vec a, vec b) { return of_f64(_mm512_mul_pd(as_f64(a), as_f64(b))); }
 KW_INLINE vec f64_fma(vec a, vec b, vec c) { return of_f64(_mm512_fmadd_pd(as_f64(a), as_f64(b), as_f64(c))); }
+KW_INLINE vec f64_mul_add(vec a, vec b, vec c) { return f64_fma(a, b, c); }
+KW_INLINE vec f64_larger(vec a, vec b) { return of_f64(_mm512_mask_max_pd(as_f64(a), _mm512_cmp_pd_mask(as_f64(a), as_f64(a), _CMP_ORD_Q), as_f64(a), as_f64(b))); }
 KW_INLINE double f64_sum(vec a) { return _mm512_reduce_add_pd(as_f64(a)); }
 KW_INLINE uint64_t f64_not_above(vec a, vec b) { return _mm512_cmp_pd_mask(as_f64(a), as_f64(b), _CMP_NGT_UQ); }
 
@@ -43,6 +47,9 @@ KW_INLINE vec f32_sub(vec a, vec b) { return of_f32(_mm512_sub_ps(as_f32(a), as_
 KW_INLINE vec f32_mul(vec a, vec b) { return of_f32(_mm512_mul_ps(as_f32(a), as_f32(b))); }
 KW_INLINE vec f32_mul_add(vec a, vec b, vec c) { return of_f32(_mm512_fmadd_ps(as_f32(a), as_f32(b), as_f32(c))); }
 KW_INLINE vec f32_clamp(vec a, vec low, vec high) { return of_f32(_mm512_min_ps(_mm512_max_ps(as_f32(a), as_f32(low)), as_f32(high))); }
+KW_INLINE vec f32_larger(vec a, vec b) { return of_f32(_mm512_mask_max_ps(as_f32(a), _mm512_cmp_ps_mask(as_f32(a), as_f32(a), _CMP_ORD_Q), as_f32(a), as_f32(b))); }
+KW_INLINE vec f32_load_f16(const void *from) { return of_f32(_mm512_cvtph_ps(_mm256_loadu_si256(from))); }
+KW_INLINE vec f16_from_f32(vec a) { return _mm512_zextsi256_si512(_mm512_cvtps_ph(as_f32(a), _MM_FROUND_TO_NEAREST_INT)); }
 KW_INLINE float f32_sum(vec a) { return _mm512_reduce_add_ps(as_f32(a)); }
 KW_INLINE uint64_t f32_not_below(vec a, vec b) { return _mm512_cmp_ps_mask(as_f32(a), as_f32(b), _CMP_NLT_UQ); }
 KW_INLINE vec f32_from_i32(vec a) { return of_f32(_mm512_cvtepi32_ps(a)); }
@@ -54,6 +61,8 @@ KW_INLINE vec i32_mul(vec a, vec b) { return _mm512_mullo_epi32(a, b); }
 KW_INLINE vec i32_max(vec a, vec b) { return _mm512_max_epi32(a, b); }
 KW_INLINE int32_t i32_sum(vec a) { return _mm512_reduce_add_epi32(a); }
 KW_INLINE int32_t i32_largest(vec a) { return _mm512_reduce_max_epi32(a); }
+KW_INLINE vec i32_zip_low(vec a, vec b) { return _mm512_unpacklo_epi32(a, b); }
+KW_INLINE vec i32_zip_high(vec a, vec b) { return _mm512_unpackhi_epi32(a, b); }
 KW_INLINE vec i32_round_f32(vec a) { return _mm512_cvtps_epi32(as_f32(a)); }
 KW_INLINE vec i32_from_i64(vec low, vec high) { return _mm512_inserti32x8(_mm512_castsi256_si512(_mm512_cvtepi64_epi32(low)), _mm512_cvtepi64_epi32(high), 1); }
 KW_INLINE void i32_store_low_bytes(uint8_t *to, vec a) { _mm_storeu_si128((void *)to, _mm512_cvtepi32_epi8(a)); }

@@ -45,6 +45,23 @@ KW_INLINE vec f64_abs(vec a) {
     return vec_and(a, vec_splat64(&(int64_t){INT64_MAX}));
 }
 
+/* Transposes a square of LANES32 vectors, as two squares of pairs. */
+KW_INLINE void f32_transpose(vec *rows) {
+    vec low[LANES64];
+    vec high[LANES64];
+    KW_UNROLL for (int i = 0; i < LANES64; i++) {
+        low[i] = i32_zip_low(rows[i + i], rows[i + i + 1]);
+        high[i] = i32_zip_high(rows[i + i], rows[i + i + 1]);
+    }
+    f64_transpose(low);
+    f64_transpose(high);
+    KW_UNROLL for (int i = 0; i < LANES64; i++) {
+        const int column = i / 2 * 4 + i % 2;
+        rows[column] = low[i];
+        rows[column + (LANES64 > 1 ? 2 : 1)] = high[i];
+    }
+}
+
 KW_INLINE vec f32_abs(vec a) {
     return vec_and(a, i32_set(INT32_MAX));
 }
