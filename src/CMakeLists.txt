@@ -29,6 +29,15 @@ add_library(kernweld_objects OBJECT
   devices/common/frame.c
   devices/kinds.c
 
+  ops/conv/conv.c
+  ops/conv/passes.c
+
+  ops/gemm/floats.c
+  ops/gemm/gemm.c
+  ops/gemm/norms.c
+  ops/gemm/stack.c
+  ops/gemm/strassen.c
+
   ops/search/index.c
   ops/search/nearest.c
   ops/search/radius.c

@@ -47,13 +47,27 @@ KW_SHARED kw_pixel kw_window_pixel(const kw_patches *p, int64_t window) {
     return pixel;
 }
 
-/* The pixel under a row's first tap. It may lie outside the image. */
+KW_SHARED kw_pixel kw_next_window(const kw_patches *p, kw_pixel window) {
+    if (++window.x < p->windows.x) return window;
+    window.x = 0;
+    if (++window.y < p->windows.y) return window;
+    window.y = 0;
+    window.image++;
+    return window;
+}
+
+/* The pixel under the first tap, for one position within a window. It may lie outside the image. */
+KW_SHARED kw_pixel kw_member_corner(const kw_patches *p, kw_pixel window, kw_pair within) {
+    window.y = (window.y * p->pool.y + within.y) * p->stride.y + p->origin.y;
+    window.x = (window.x * p->pool.x + within.x) * p->stride.x + p->origin.x;
+    return window;
+}
+
+/* The same, for a row. */
 KW_SHARED kw_pixel kw_patch_corner(const kw_patches *p, int64_t row) {
     const int64_t member = row % (p->pool.y * p->pool.x);
-    kw_pixel pixel = kw_window_pixel(p, row / (p->pool.y * p->pool.x));
-    pixel.y = (pixel.y * p->pool.y + member / p->pool.x) * p->stride.y + p->origin.y;
-    pixel.x = (pixel.x * p->pool.x + member % p->pool.x) * p->stride.x + p->origin.x;
-    return pixel;
+    const kw_pair within = {member / p->pool.x, member % p->pool.x};
+    return kw_member_corner(p, kw_window_pixel(p, row / (p->pool.y * p->pool.x)), within);
 }
 
 /* out[kw_window_pixel(w), f] = the largest, over the rows r of window w, of
@@ -69,6 +83,7 @@ typedef struct kw_conv_job {
     char *out;
     kw_type out_type;
     kw_pixel out_strides; /* in elements, and positive; filters are adjacent */
+    bool counts;
 } kw_conv_job;
 
 /* filter_gradient = out_gradient^T * patches: a small result, and a very long sum. */
@@ -79,10 +94,11 @@ typedef struct kw_filter_gradient_job {
     const char *out_gradient; /* dense (rows, filter_count), of the images' type */
     char *filter_gradient;    /* dense (filter_count, columns) */
     kw_type filter_gradient_type;
+    bool counts;
 } kw_filter_gradient_job;
 
-/* The operation counts the progress; within a long job a device may add up to the number of
- * elements that it writes. */
+/* The operation counts the progress. Within a long job that `counts`, a device may add up to the
+ * number of elements that it writes. */
 typedef struct kw_conv_table {
     kw_status (*convolve)(struct kw_device *device, const kw_conv_job *job, kw_error *error);
     kw_status (*filter_gradient)(struct kw_device *device, const kw_filter_gradient_job *job,

@@ -29,6 +29,13 @@ KW_SHARED char *kw_operand_at(const kw_operand *x, int64_t item, int64_t row, in
     return first + (row * x->row_stride + column * x->column_stride) * size;
 }
 
+KW_SHARED kw_operand kw_operand_transposed(kw_operand x) {
+    const int64_t row_stride = x.row_stride;
+    x.row_stride = x.column_stride;
+    x.column_stride = row_stride;
+    return x;
+}
+
 /* A rectangle of an operand. It may be smaller than the job's matrix, even empty: past its extent a
  * block of a or b counts as zeros, and a block of c is not written. */
 typedef struct kw_block {
@@ -44,6 +51,11 @@ typedef struct kw_blocks {
     kw_block at[KW_MOST_BLOCKS];
 } kw_blocks;
 
+KW_SHARED kw_blocks kw_whole_block(int64_t rows, int64_t columns) {
+    const kw_blocks whole = {1, {{0, 0, rows, columns, 1, true, true}}};
+    return whole;
+}
+
 /* How a sum becomes element e of a block of c. All arithmetic is in the sums' type:
  *
  *     v = alpha * block.sign * sum
@@ -54,7 +66,7 @@ typedef struct kw_blocks {
  *     c[e] = v, rounded to nearest */
 typedef struct kw_finish {
     double alpha, beta;
-    kw_operand bias; /* indexed as c is, so usually with strides of 0; it has no addresses */
+    kw_operand bias; /* indexed as c is, so usually with strides of 0; of any type; no addresses */
     bool relu;
 } kw_finish;
 
@@ -71,7 +83,46 @@ typedef struct kw_gemm_job {
     int32_t strassen;
     kw_blocks a_blocks, b_blocks, c_blocks;
     kw_finish finish;
+    bool counts; /* see kw_gemm_table */
 } kw_gemm_job;
+
+KW_SHARED kw_type kw_sums_type(kw_type operands, kw_type result) {
+    return operands == KW_F64 || result == KW_F64 ? KW_F64 : KW_F32;
+}
+
+#if !defined(__CUDACC__)
+/* c = a * b, for a (m, k) and b (k, n). The caller may then change the finish, sums and items. */
+static inline kw_gemm_job kw_plain_product(int64_t m, int64_t n, int64_t k, kw_operand a,
+                                           kw_operand b, kw_operand c) {
+    return (kw_gemm_job){.items = 1,
+                         .m = m,
+                         .n = n,
+                         .k = k,
+                         .sums = kw_sums_type(a.type, c.type),
+                         .a = a,
+                         .b = b,
+                         .c = c,
+                         .a_blocks = kw_whole_block(m, k),
+                         .b_blocks = kw_whole_block(k, n),
+                         .c_blocks = kw_whole_block(m, n),
+                         .finish = {.alpha = 1}};
+}
+#endif
+
+/* The plain job c^T = b^T * a^T, for a plain job c = a * b. */
+KW_SHARED kw_gemm_job kw_gemm_transposed(const kw_gemm_job *job) {
+    kw_gemm_job turned = *job;
+    turned.m = job->n;
+    turned.n = job->m;
+    turned.a = kw_operand_transposed(job->b);
+    turned.b = kw_operand_transposed(job->a);
+    turned.c = kw_operand_transposed(job->c);
+    turned.finish.bias = kw_operand_transposed(job->finish.bias);
+    turned.a_blocks = kw_whole_block(turned.m, turned.k);
+    turned.b_blocks = kw_whole_block(turned.k, turned.n);
+    turned.c_blocks = kw_whole_block(turned.m, turned.n);
+    return turned;
+}
 
 /* norms[item, row, 0] = the sum of the squares of x[item, row, :]. */
 typedef struct kw_norms_job {
@@ -79,10 +130,11 @@ typedef struct kw_norms_job {
     int64_t columns;     /* may be 0 */
     kw_type sums;        /* as above */
     kw_operand x, norms;
+    bool counts;
 } kw_norms_job;
 
-/* The operation counts the progress, job by job; within a long job a device may add up to
- * items * m * n, or items * rows. */
+/* The operation counts the progress, job by job. Within a long job that `counts`, a device may add
+ * up to items * m * n, or items * rows. */
 typedef struct kw_gemm_table {
     kw_status (*multiply)(struct kw_device *device, const kw_gemm_job *job, kw_error *error);
     kw_status (*squared_norms)(struct kw_device *device, const kw_norms_job *job, kw_error *error);

@@ -55,6 +55,13 @@ kw_context *open_device(const kw_context_options *options) {
     return open_named(device_in_turn, options);
 }
 
+kw_context *open_with_threads(int32_t threads) {
+    kw_context_options options;
+    kw_context_options_init(&options, sizeof options);
+    options.threads = threads;
+    return open_device(&options);
+}
+
 kw_context *open_cpu(int32_t threads) {
     kw_context_options options;
     kw_context_options_init(&options, sizeof options);

@@ -28,6 +28,9 @@ int run_on_each_cpu(const char *subject, const struct CMUnitTest *tests, int64_t
 /* Opens the device in turn, or skips the test if it is missing. `options` may be NULL. */
 kw_context *open_device(const kw_context_options *options);
 
+/* The same, with that many threads. */
+kw_context *open_with_threads(int32_t threads);
+
 /* Opens a CPU context, for the reference or for what no device changes. */
 kw_context *open_cpu(int32_t threads);
 

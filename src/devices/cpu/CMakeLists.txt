@@ -9,6 +9,12 @@ target_sources(kernweld_objects PRIVATE
   formulas/port.c
   formulas/routine.c
 
+  gemm/conv.c
+  gemm/gemm.c
+  gemm/plan.c
+  gemm/spread.c
+  gemm/vector.c
+
   search/encoder.c
   search/exact.c
   search/projection.c
@@ -22,6 +28,7 @@ target_sources(kernweld_objects PRIVATE
 function(kw_add_kernels isa)
   add_library(kernweld_${isa} STATIC
     kernels/codes.c
+    kernels/floats.c
     kernels/primitives.c
     kernels/tiles.c
     kernels/wide.c

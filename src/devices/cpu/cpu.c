@@ -5,15 +5,36 @@
 
 #include "base/system.h"
 #include "devices/cpu/formulas/map.h"
+#include "devices/cpu/gemm/gemm.h"
 #include "devices/cpu/search/search.h"
 #include "runtime/pool.h"
 
+static void drop_scratch(kw_cpu *cpu) {
+    kw_free(cpu->scratch);
+    cpu->scratch = NULL;
+}
+
+char *kw_cpu_borrow(kw_cpu *cpu, int64_t bytes, kw_error *error) {
+    if (cpu->scratch && cpu->scratch_bytes >= bytes) return cpu->scratch;
+    drop_scratch(cpu);
+    cpu->scratch_bytes = bytes;
+    return cpu->scratch = kw_allocate(cpu->device.host.memory, bytes, error);
+}
+
+void kw_cpu_return(kw_cpu *cpu) {
+    if (cpu->scratch_bytes > 16 * KW_MIB) drop_scratch(cpu);
+}
+
 static void close_cpu(kw_device *device) {
+    drop_scratch((kw_cpu *)device);
     kw_free(device);
 }
 
-static const kw_device_table table = {
-    .close = close_cpu, .search = &kw_cpu_search, .map = &kw_cpu_map};
+static const kw_device_table table = {.close = close_cpu,
+                                      .search = &kw_cpu_search,
+                                      .map = &kw_cpu_map,
+                                      .gemm = &kw_cpu_gemm,
+                                      .conv = &kw_cpu_conv};
 
 static void label(const kw_isa *isa, int32_t threads, char *name, char *description) {
     (void)snprintf(name, KW_DEVICE_NAME_SIZE, "cpu:%s", isa->name);
@@ -50,7 +71,7 @@ static kw_status open_cpu(const char *variant, const kw_context_options *options
 
     kw_cpu *cpu = kw_allocate(host->memory, sizeof *cpu, error);
     if (!cpu) return KW_NO_MEMORY;
-    *cpu = (kw_cpu){{.table = &table, .host = *host}, isa};
+    *cpu = (kw_cpu){.device = {.table = &table, .host = *host}, .isa = isa};
     label(isa, kw_pool_size(host->pool), cpu->device.name, cpu->device.description);
     *device = &cpu->device;
     return KW_OK;

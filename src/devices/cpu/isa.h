@@ -3,6 +3,7 @@
 #define KW_DEVICES_CPU_ISA_H
 
 #include "devices/cpu/kernels/codes.h"
+#include "devices/cpu/kernels/floats.h"
 #include "devices/cpu/kernels/primitives.h"
 #include "devices/cpu/kernels/tiles.h"
 #include "devices/cpu/kernels/wide.h"
@@ -14,6 +15,7 @@ typedef struct kw_isa {
     const kw_wide_kernels *wide;
     const kw_code_kernels *codes;
     const kw_primitives *const *primitives; /* by a formula's type */
+    const kw_float_kernels *floats;         /* by the type of the sums */
 } kw_isa;
 
 /* Best first. The last is always present, and a row without a name follows it. */

@@ -1,0 +1,200 @@
+/* Matrix products. */
+#include <inttypes.h>
+
+#include "ops/gemm/matmul.h"
+#include "ops/gemm/stack.h"
+#include "ops/gemm/strassen.h"
+#include "runtime/options.h"
+
+enum { C, A, B, BIAS, STACKS };
+
+static const kw_gemm_options defaults = {.size = sizeof defaults, .alpha = 1};
+
+void kw_gemm_options_init(kw_gemm_options *options, int64_t size) {
+    kw_options_init(options, size, &defaults);
+}
+
+typedef struct gemm_task {
+    kw_task task;
+    kw_gemm_options options;
+    kw_stack stacks[STACKS];
+    kw_type sums;
+} gemm_task;
+
+/* Whether each item's rows follow on from those of the one before. */
+static bool is_one_matrix(const kw_operand *x, int64_t rows) {
+    return !x->addresses && (rows == 1 || x->item_stride == rows * x->row_stride);
+}
+
+/* Items that share b become one tall product, so that b is packed once. */
+static void stack_items(kw_gemm_job *job) {
+    kw_operand *stacked[] = {&job->a, &job->c, &job->finish.bias};
+    if (job->items == 1 || job->b.addresses || job->b.item_stride != 0) return;
+    for (int i = 0; i < KW_COUNT_OF(stacked); i++)
+        if (!is_one_matrix(stacked[i], job->m)) return;
+    for (int i = 0; i < KW_COUNT_OF(stacked) && job->m == 1; i++)
+        stacked[i]->row_stride = stacked[i]->item_stride;
+    job->m *= job->items;
+    job->items = 1;
+}
+
+static kw_gemm_job plain_job(const gemm_task *self, const kw_batch *batch, int64_t run) {
+    const kw_gemm_options *options = &self->options;
+    kw_gemm_job job = {.items = batch->items,
+                       .m = kw_stack_rows(&self->stacks[C]),
+                       .n = kw_stack_columns(&self->stacks[C]),
+                       .k = options->alpha == 0 ? 0 : kw_stack_columns(&self->stacks[A]),
+                       .sums = self->sums,
+                       .a = kw_batch_operand(batch, A, run),
+                       .b = kw_batch_operand(batch, B, run),
+                       .c = kw_batch_operand(batch, C, run),
+                       .finish = {options->alpha, options->beta, kw_batch_operand(batch, BIAS, run),
+                                  options->relu != 0},
+                       .counts = true};
+    /* Strassen's method would mix the items' rows, and so their errors. */
+    if (!options->strassen) stack_items(&job);
+    job.a_blocks = kw_whole_block(job.m, job.k);
+    job.b_blocks = kw_whole_block(job.k, job.n);
+    job.c_blocks = kw_whole_block(job.m, job.n);
+    return kw_fills_by_columns(&job) ? kw_gemm_transposed(&job) : job;
+}
+
+static kw_status multiply(const gemm_task *self, kw_device *device, kw_error *error) {
+    if (kw_view_count(&self->stacks[C].staged.view) == 0) return KW_OK;
+    kw_batch batch;
+    kw_batch_init(&batch, self->stacks, STACKS);
+    const int32_t levels = self->options.strassen;
+    const int32_t steps = kw_strassen_steps(levels);
+    kw_progress *progress = device->host.progress;
+    kw_status status = KW_OK;
+    for (int64_t run = 0; run < batch.runs && batch.items > 0 && !status; run++) {
+        const kw_gemm_job plain = plain_job(self, &batch, run);
+        for (int32_t step = 0; step < steps && !status; step++) {
+            const kw_gemm_job job = kw_strassen_step(&plain, levels, step);
+            const int64_t results = job.items * job.m * job.n;
+            if (run == 0 && step == 0) kw_progress_start(progress, batch.runs * steps * results);
+            status = kw_progress_check(progress, error);
+            if (!status) status = device->table->gemm->multiply(device, &job, error);
+            if (!status) progress->done = (run * steps + step + 1) * results;
+        }
+    }
+    return status;
+}
+
+static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
+    gemm_task *self = (gemm_task *)task;
+    kw_status status = KW_OK;
+    for (int s = 0; s < STACKS && !status; s++)
+        status = kw_stack_stage(&self->stacks[s], device, s != C || self->options.beta != 0, error);
+    if (!status) status = multiply(self, device, error);
+    if (!status) status = kw_stack_deliver(&self->stacks[C], device, error);
+    for (int s = 0; s < STACKS; s++)
+        kw_stack_unstage(&self->stacks[s], device);
+    return status;
+}
+
+/* A vector is a row on the left, and a column on the right. */
+static kw_stack operand_of(const char *name, const kw_array *array, bool on_left, bool transposed) {
+    if (array->buffer.view.rank == 1) return kw_stack_of(name, array, !on_left, on_left);
+    kw_stack stack = kw_stack_of(name, array, true, true);
+    if (transposed) {
+        stack.row_axis++;
+        stack.column_axis--;
+    }
+    return stack;
+}
+
+static kw_status check_shapes(const kw_stack stacks[STACKS], kw_error *error) {
+    const int64_t m = kw_stack_rows(&stacks[A]);
+    const int64_t n = kw_stack_columns(&stacks[B]);
+    if (kw_stack_columns(&stacks[A]) != kw_stack_rows(&stacks[B]))
+        return kw_fail(error, KW_INVALID, "a has %" PRId64 " columns, but b has %" PRId64 " rows",
+                       kw_stack_columns(&stacks[A]), kw_stack_rows(&stacks[B]));
+    const kw_view *c = &stacks[C].array->buffer.view;
+    if (kw_stack_rows(&stacks[C]) != m || kw_stack_columns(&stacks[C]) != n)
+        return kw_fail(error, KW_INVALID, "c is %s, but the product is %" PRId64 " x %" PRId64,
+                       kw_form_of(c).text, m, n);
+    const int64_t rows = kw_stack_rows(&stacks[BIAS]);
+    const int64_t columns = kw_stack_columns(&stacks[BIAS]);
+    if ((rows != 1 && rows != m) || (columns != 1 && columns != n))
+        return kw_fail(error, KW_INVALID, "bias is %s, which does not broadcast to c, %s",
+                       kw_form_of(&stacks[BIAS].array->buffer.view).text, kw_form_of(c).text);
+    for (int s = A; s < STACKS; s++)
+        if (kw_stack_check_batch(&stacks[s], &stacks[C], false, error)) return KW_INVALID;
+    return KW_OK;
+}
+
+static kw_status read_stacks(const kw_context *context, const kw_array *a, const kw_array *b,
+                             const kw_gemm_options *options, const kw_array *c,
+                             kw_stack stacks[STACKS], kw_error *error) {
+    if (kw_check_floats(context, a, "a", 1, KW_MAX_RANK, error) ||
+        kw_check_floats(context, b, "b", 1, KW_MAX_RANK, error) ||
+        kw_check_same_type(a, "a", b, "b", error))
+        return KW_INVALID;
+    const bool has_rows = a->buffer.view.rank > 1;
+    const bool has_columns = b->buffer.view.rank > 1;
+    if (kw_check_floats(context, c, "c", has_rows + has_columns, KW_MAX_RANK, error) ||
+        kw_array_check_output(context, c, "c", &c->buffer.view, error) ||
+        (options->bias && kw_check_floats(context, options->bias, "bias", 0, KW_MAX_RANK, error)))
+        return KW_INVALID;
+    stacks[A] = operand_of("a", a, true, options->transpose_a);
+    stacks[B] = operand_of("b", b, false, options->transpose_b);
+    stacks[C] = kw_stack_of("c", c, has_rows, has_columns);
+    stacks[BIAS] = kw_stack_of("bias", options->bias, has_rows, has_columns);
+    if (kw_stack_list(&stacks[A], options->a_addresses, error) ||
+        kw_stack_list(&stacks[B], options->b_addresses, error) ||
+        kw_stack_list(&stacks[C], options->c_addresses, error) || check_shapes(stacks, error))
+        return KW_INVALID;
+    const kw_array *inputs[] = {kw_stack_holder(&stacks[A]), kw_stack_holder(&stacks[B]),
+                                options->bias, options->a_addresses, options->b_addresses};
+    return options->c_addresses ? KW_OK
+                                : kw_check_apart(c, "c", inputs, KW_COUNT_OF(inputs), error);
+}
+
+static kw_status check_strassen(int32_t levels, kw_type operands, kw_type sums, kw_type result,
+                                kw_error *error) {
+    if (levels < 0 || levels > KW_MOST_STRASSEN_LEVELS)
+        return kw_fail(error, KW_INVALID, "strassen is %d, but must be 0, 1 or 2", levels);
+    if (levels == 0 || (operands == sums && result == sums)) return KW_OK;
+    return kw_fail(
+        error, KW_INVALID,
+        "strassen needs one type throughout, but has %s operands, %s sums and %s results",
+        kw_type_name(operands), kw_type_name(sums), kw_type_name(result));
+}
+
+static kw_status submit(kw_context *context, const kw_array *a, const kw_array *b,
+                        const kw_gemm_options *given, kw_array *c, kw_error *error) {
+    kw_gemm_options options = defaults;
+    kw_stack stacks[STACKS];
+    if (kw_options_read(&options, given, "kw_gemm_options", error) ||
+        read_stacks(context, a, b, &options, c, stacks, error))
+        return KW_INVALID;
+    const kw_type sums =
+        options.f64_sums ? KW_F64 : kw_sums_type(kw_array_type(a), kw_array_type(c));
+    if (check_strassen(options.strassen, a->buffer.view.type, sums, c->buffer.view.type, error))
+        return KW_INVALID;
+    if (!context->device->table->gemm)
+        return kw_fail(error, KW_UNSUPPORTED, "%s has no matrix products", context->device->name);
+
+    gemm_task *gemm =
+        kw_task_create(&context->memory, sizeof *gemm, run, STACKS * KW_STACK_USES + 1, error);
+    if (!gemm) return KW_NO_MEMORY;
+    gemm->options = options;
+    gemm->sums = sums;
+    if (options.beta != 0) kw_task_use(&gemm->task, &c->resource, KW_READS);
+    for (int s = 0; s < STACKS; s++) {
+        gemm->stacks[s] = stacks[s];
+        kw_stack_use(&gemm->task, &stacks[s], s == C ? KW_OVERWRITES : KW_READS);
+    }
+    kw_queue_submit(&context->queue, &gemm->task);
+    return KW_OK;
+}
+
+kw_status kw_gemm(kw_context *context, const kw_array *a, const kw_array *b,
+                  const kw_gemm_options *options, kw_array *c) {
+    if (!context) return KW_INVALID;
+    kw_error error;
+    kw_status status = kw_context_enter(context, &error);
+    if (!status) status = submit(context, a, b, options, c, &error);
+    return kw_context_report(context, status, &error);
+}
