@@ -42,6 +42,7 @@ foreach(name
     base/system
     devices/cpu/encoder
     devices/cpu/map
+    devices/cpu/pairwise
     devices/cuda/guest)
   kw_add_test(${name} test_support kernweld_objects)
 endforeach()

@@ -25,7 +25,7 @@ typedef enum {
     KW_STEP_DOT,
     /* fold + (a - b)^2. With a' and b' the cells less the job's centre, and N = |a'|^2 + |b'|^2, a
      * device may take N - 2 a'.b' from its matrix tiles wherever that is finite and at least N / 4.
-     * Any other pair has lost digits, and must follow the step (as may its whole tile). That keeps
+     * Any other pair has lost digits, and must take differences (as may its whole tile). That keeps
      * distances accurate whatever the offset or the bandwidth, and 0 where points coincide. */
     KW_STEP_SQDIST
 } kw_step_form;

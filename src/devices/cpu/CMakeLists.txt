@@ -4,10 +4,13 @@ target_sources(kernweld_objects PRIVATE
   nest.c
   product.c
 
+  formulas/fold.c
   formulas/interpreter.c
   formulas/map.c
+  formulas/pairwise.c
   formulas/port.c
   formulas/routine.c
+  formulas/tally.c
 
   gemm/conv.c
   gemm/gemm.c
@@ -28,6 +31,7 @@ target_sources(kernweld_objects PRIVATE
 function(kw_add_kernels isa)
   add_library(kernweld_${isa} STATIC
     kernels/codes.c
+    kernels/distances.c
     kernels/floats.c
     kernels/primitives.c
     kernels/tiles.c

@@ -3,6 +3,7 @@
 #define KW_DEVICES_CPU_ISA_H
 
 #include "devices/cpu/kernels/codes.h"
+#include "devices/cpu/kernels/distances.h"
 #include "devices/cpu/kernels/floats.h"
 #include "devices/cpu/kernels/primitives.h"
 #include "devices/cpu/kernels/tiles.h"
@@ -15,6 +16,7 @@ typedef struct kw_isa {
     const kw_wide_kernels *wide;
     const kw_code_kernels *codes;
     const kw_primitives *const *primitives; /* by a formula's type */
+    const kw_distance_kernels *distances;   /* likewise */
     const kw_float_kernels *floats;         /* by the type of the sums */
 } kw_isa;
 

@@ -49,7 +49,11 @@ static char *run_tiles(const walk *self, kw_range strip, kw_rows packed, kw_rang
                     kw_range_piece(self->cells, foreseen++, FORESEEN_CELLS));
             const kw_range rows = kw_range_piece(strip, i, KW_TILE_ROWS);
             const kw_rows a = {packed.data + i * KW_TILE_ROWS * packed.pitch, packed.pitch};
-            tile->run(rows.count, self->cells.count, a, panel, sums, self->resumes);
+            if (tile->run)
+                tile->run(rows.count, self->cells.count, a, panel, sums, self->resumes);
+            else
+                tile->run_for(self->operation, rows.count, self->cells.count, a, panel, sums,
+                              self->resumes);
             if (self->finishes) self->nest->finish(self->operation, rows, columns, sums);
             if (self->keeps_sums) sums += rows.count * row_bytes;
         }

@@ -51,6 +51,9 @@ typedef void kw_tile_kernel(int64_t rows, int64_t cells, kw_rows a, const char *
 typedef struct kw_tile {
     kw_tile_kernel *run;
     int64_t columns, cell_bytes;
+    /* Where `run` is NULL: a tile that needs its operation's state, as a formula's does. */
+    void (*run_for)(void *operation, int64_t rows, int64_t cells, kw_rows a, const char *panel,
+                    char *sums, bool resume);
 } kw_tile;
 
 typedef struct kw_nest {

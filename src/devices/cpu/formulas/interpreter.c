@@ -83,7 +83,7 @@ static kw_lanes splat_rows(const frame *at, kw_type type, const char *first, cha
             memcpy(&wide, first, sizeof wide);
         else
             memcpy(&narrow, first, sizeof narrow);
-        at->primitives->splat(slot + i * vector, wide | narrow);
+        at->primitives->splat(slot + i * vector, wide | narrow, 1);
     }
     return (kw_lanes){slot, vector, 0};
 }
@@ -93,8 +93,8 @@ static kw_lanes leaf(const kw_loop *loop, const kw_pass *pass, const frame *at,
     const uint64_t k = instruction->immediate;
     const int64_t vector = at->primitives->vector_bytes;
     switch (instruction->op) {
-    case KW_OP_CONSTANT: at->primitives->splat(slot, k); break;
-    case KW_OP_SCALAR: at->primitives->splat(slot, pass->environment->scalars[k]); break;
+    case KW_OP_CONSTANT: at->primitives->splat(slot, k, 1); break;
+    case KW_OP_SCALAR: at->primitives->splat(slot, pass->environment->scalars[k], 1); break;
     case KW_OP_FOLD: return (kw_lanes){at->folds.data, at->folds.pitch, vector};
     default:
         if (instruction->op == KW_OP_INPUT && loop->shape != KW_SHAPE_MAP)
@@ -167,11 +167,11 @@ static void run_tile(const kw_interpreter *self, const kw_pass *pass) {
                 .splats = &pass->cells.data,
                 .streams = &pass->panel,
                 .splat_pitch = pass->cells.pitch,
-                .folds = pass->folds,
+                .folds = {pass->folds, width},
                 .out = pass->out};
     for (int64_t c = 0; c < pass->count; c++, at.splat_offset += size, at.stream_offset += width) {
         run_block(self, pass, &at);
-        at.folds = (kw_rows){pass->out, pass->out_pitch};
+        at.folds.data = pass->out;
     }
 }
 
@@ -184,14 +184,14 @@ static void run_rectangle(const kw_interpreter *self, const kw_pass *pass) {
                 .splats = pass->splats,
                 .streams = pass->streams,
                 .splat_pitch = size,
-                .folds = pass->folds};
+                .folds.pitch = width};
     for (int64_t i = 0; i < pass->rows; i += rows) {
         for (int64_t j = 0; j < pass->count; j += columns) {
             at.block = (kw_extent){kw_min(rows, pass->rows - i), kw_min(columns, pass->count - j)};
             at.row_bytes = kw_round_up(at.block.count * size, at.primitives->vector_bytes);
             at.splat_offset = (pass->first_row + i) * size;
             at.stream_offset = (pass->first_column + j) * size;
-            if (pass->folds.data) at.folds.data = pass->folds.data + i * at.folds.pitch + j * size;
+            if (pass->folds) at.folds.data = pass->folds + i * width + j * size;
             at.out = pass->out + i * pass->out_pitch;
             if (self->loop.collect == KW_COLLECT_EACH) at.out += j * size;
             run_block(self, pass, &at);

@@ -219,7 +219,7 @@ static kw_status run(kw_device *device, const kw_kernel *kernel, const kw_map_jo
     const int64_t workers = kw_min(self.item_count, kw_pool_size(device->host.pool));
     kw_arena arena = {0};
     lay_out(&self, workers, &arena);
-    char *memory = kw_allocate(device->host.memory, arena.bytes, error);
+    char *memory = kw_cpu_borrow((kw_cpu *)device, arena.bytes, error);
     if (!memory) return KW_NO_MEMORY;
     lay_out(&self, workers, &(kw_arena){memory, 0});
     open_ports(&self);
@@ -227,7 +227,7 @@ static kw_status run(kw_device *device, const kw_kernel *kernel, const kw_map_jo
     kw_pool_run(device->host.pool, self.item_count, run_item, &self);
     const kw_status status = kw_progress_check(self.progress, error);
     if (!status && self.partials) join_partials(&self);
-    kw_free(memory);
+    kw_cpu_return((kw_cpu *)device);
     return status;
 }
 

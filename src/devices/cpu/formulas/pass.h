@@ -28,6 +28,15 @@ static inline const kw_primitives *kw_loop_primitives(const kw_loop *loop) {
     return loop->isa->primitives[loop->program->type];
 }
 
+/* The vectors of a tile's row. */
+static inline int32_t kw_loop_vectors(const kw_loop *loop) {
+    return (int32_t)(kw_loop_width(loop) / kw_loop_primitives(loop)->vector_bytes);
+}
+
+static inline int64_t kw_loop_totals_pitch(const kw_loop *loop) {
+    return loop->program->output_count * kw_loop_primitives(loop)->vector_bytes;
+}
+
 /* The primitive that takes an output, which `definition` computes, into its total. For KW_OP_FMA,
  * the factors are the definition's operands. */
 static inline kw_op kw_loop_collector(const kw_loop *loop, const kw_instruction *definition) {
@@ -55,11 +64,11 @@ typedef struct kw_pass {
     kw_rows cells; /* a tile's, as in kw_tile_kernel */
     const char *panel;
 
-    kw_rows folds;
+    const char *folds; /* rows of a tile's width */
     /* A row holds the output's lanes, or else a vector of running totals for each output: lane l of
      * it takes lanes l, l + the vector's length, and so on, in that order. */
     char *out;
-    int64_t out_pitch;
+    int64_t out_pitch; /* for a tile, its width; for totals, kw_loop_totals_pitch */
 } kw_pass;
 
 #endif

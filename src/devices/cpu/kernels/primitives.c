@@ -16,14 +16,14 @@ enum { VECTOR_BYTES = VEC_BYTES < 32 ? 32 : VEC_BYTES }; /* the compiler vectori
 
 KW_INLINE float fast_exp2(float a) {
     static const float coefficients[] = KW_EXP2_COEFFICIENTS;
-    a = -127 > a ? -127 : a;
-    a = 128 < a ? 128 : a;
+    a = KW_EXP2_LOWEST > a ? KW_EXP2_LOWEST : a;
+    a = KW_EXP2_HIGHEST < a ? KW_EXP2_HIGHEST : a;
     const float whole = floorf(a);
     float power = coefficients[0];
     KW_UNROLL for (int i = 1; i < KW_COUNT_OF(coefficients); i++) {
         power = fmaf(power, a - whole, coefficients[i]);
     }
-    float scale = whole + (0x1p23F + 127); /* its low bits are the biased exponent */
+    float scale = whole + KW_EXP2_BIAS;
     uint32_t bits;
     memcpy(&bits, &scale, sizeof bits);
     bits <<= 23;

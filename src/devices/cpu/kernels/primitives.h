@@ -21,6 +21,10 @@ static inline double kw_collect_step(kw_collect collect, double total, double te
  * coefficients for Horner's rule with fma: the minimax fit on [0, 1] that has p(0) = 1. */
 #define KW_EXP2_COEFFICIENTS                                                                       \
     { 0x1.e974f8p-10F, 0x1.277856p-7F, 0x1.c91ce6p-5F, 0x1.ebdb56p-3F, 0x1.62e4bap-1F, 1 }
+/* a is clamped to these; then the low bits of floor(a) + the bias are 2^floor(a)'s exponent. */
+#define KW_EXP2_LOWEST (-127.0F)
+#define KW_EXP2_HIGHEST 128.0F
+#define KW_EXP2_BIAS (0x1p23F + 127)
 
 /* `rows` rows of `count` lanes. Whole vectors are read and written. */
 typedef struct kw_extent {
@@ -36,8 +40,8 @@ typedef struct kw_lanes {
 typedef struct kw_primitives {
     int64_t vector_bytes; /* divides a tile's width */
 
-    /* Fills a vector with the number whose bits are given. */
-    void (*splat)(char *to, uint64_t bits);
+    /* Fills some vectors with the number whose bits are given. */
+    void (*splat)(char *to, uint64_t bits, int64_t vectors);
 
     /* Any instruction from KW_OP_LOOKUP on, but KW_OP_RARE. `to` overlaps no operand, and operands
      * that the instruction lacks must still be readable. */

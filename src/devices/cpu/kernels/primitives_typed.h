@@ -124,9 +124,11 @@ static void TYPED(apply)(const kw_instruction *instruction, const kw_table *tabl
 #undef APPLY
 }
 
-static void TYPED(splat)(char *to, uint64_t bits) {
-    EACH_LANE for (int64_t lane = 0; lane < LANES; lane++) {
-        TYPED(store)(to, lane, (WORD)bits);
+static void TYPED(splat)(char *to, uint64_t bits, int64_t vectors) {
+    for (; vectors > 0; vectors--, to += VECTOR_BYTES) {
+        EACH_LANE for (int64_t lane = 0; lane < LANES; lane++) {
+            TYPED(store)(to, lane, (WORD)bits);
+        }
     }
 }
 

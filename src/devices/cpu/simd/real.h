@@ -12,6 +12,7 @@ KW_INLINE int64_t real_lanes(kw_type real) { return real == KW_F64 ? LANES64 : L
 KW_INLINE vec real_set(kw_type real, double value) { return real == KW_F64 ? f64_set(value) : f32_set((float)value); }
 KW_INLINE vec real_splat(kw_type real, const void *from) { return real == KW_F64 ? vec_splat64(from) : vec_splat32(from); }
 KW_INLINE vec real_add(kw_type real, vec a, vec b) { return real == KW_F64 ? f64_add(a, b) : f32_add(a, b); }
+KW_INLINE vec real_sub(kw_type real, vec a, vec b) { return real == KW_F64 ? f64_sub(a, b) : f32_sub(a, b); }
 KW_INLINE vec real_mul(kw_type real, vec a, vec b) { return real == KW_F64 ? f64_mul(a, b) : f32_mul(a, b); }
 KW_INLINE vec real_mul_add(kw_type real, vec a, vec b, vec c) { return real == KW_F64 ? f64_mul_add(a, b, c) : f32_mul_add(a, b, c); }
 KW_INLINE vec real_larger(kw_type real, vec a, vec b) { return real == KW_F64 ? f64_larger(a, b) : f32_larger(a, b); }
