@@ -7,6 +7,7 @@ target_include_directories(kernweld_headers INTERFACE ${PROJECT_SOURCE_DIR}/incl
 # Tests of the internals link these objects; everything else links the library.
 add_library(kernweld_objects OBJECT
   base/error.c
+  base/executable.c
   base/library.c
   base/memory.c
   base/system.c

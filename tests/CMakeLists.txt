@@ -41,8 +41,10 @@ foreach(name
     base/half
     base/system
     devices/cpu/encoder
+    devices/cpu/jit
     devices/cpu/map
     devices/cpu/pairwise
     devices/cuda/guest)
   kw_add_test(${name} test_support kernweld_objects)
 endforeach()
+target_sources(test_devices_cpu_jit PRIVATE devices/cpu/programs.c)

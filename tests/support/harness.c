@@ -38,8 +38,9 @@ int run_on_each_kind(const char *subject, const struct CMUnitTest *tests, int64_
     return run_on_devices(subject, tests, count, ":", "");
 }
 
-int run_on_each_cpu(const char *subject, const struct CMUnitTest *tests, int64_t count) {
-    return run_on_devices(subject, tests, count, "", "cpu");
+int run_on_each_named(const char *subject, const struct CMUnitTest *tests, int64_t count,
+                      const char *prefix) {
+    return run_on_devices(subject, tests, count, "", prefix);
 }
 
 static kw_context *open_named(const char *name, const kw_context_options *options) {

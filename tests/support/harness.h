@@ -22,8 +22,9 @@ int run_on_each_device(const char *subject, const struct CMUnitTest *tests, int6
  */
 int run_on_each_kind(const char *subject, const struct CMUnitTest *tests, int64_t count);
 
-/* The same for only the CPU's instruction sets. */
-int run_on_each_cpu(const char *subject, const struct CMUnitTest *tests, int64_t count);
+/* The same for only the devices whose names start with `prefix`. */
+int run_on_each_named(const char *subject, const struct CMUnitTest *tests, int64_t count,
+                      const char *prefix);
 
 /* Opens the device in turn, or skips the test if it is missing. `options` may be NULL. */
 kw_context *open_device(const kw_context_options *options);

@@ -18,6 +18,10 @@ target_sources(kernweld_objects PRIVATE
   gemm/spread.c
   gemm/vector.c
 
+  jit/body.c
+  jit/jit.c
+  jit/registers.c
+
   search/encoder.c
   search/exact.c
   search/projection.c
@@ -50,5 +54,6 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
   set(avx2 -mavx2 -mfma -mf16c)
   kw_add_kernels(avx2 ${avx2})
   kw_add_kernels(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
+  target_sources(kernweld_objects PRIVATE jit/x86/encode.c jit/x86/loops.c jit/x86/machine.c)
   target_compile_definitions(kernweld_objects PRIVATE KW_X86_KERNELS)
 endif()

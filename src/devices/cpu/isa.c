@@ -1,5 +1,7 @@
 #include "devices/cpu/isa.h"
 
+#include "devices/cpu/jit/machine.h"
+
 #if defined(KW_X86_KERNELS)
 #include <cpuid.h>
 
@@ -28,9 +30,9 @@ static bool always(void) {
 
 const kw_isa kw_isas[] = {
 #if defined(KW_X86_KERNELS)
-    {"avx512", "AVX-512 with VNNI", has_avx512, KERNELS(avx512)},
-    {"avx2", "AVX2 with FMA", has_avx2, KERNELS(avx2)},
+    {"avx512", "AVX-512 with VNNI", has_avx512, &kw_machine_avx512, KERNELS(avx512)},
+    {"avx2", "AVX2 with FMA", has_avx2, &kw_machine_avx2, KERNELS(avx2)},
 #endif
-    {"portable", "plain C", always, KERNELS(portable)},
+    {"portable", "plain C", always, NULL, KERNELS(portable)},
     {0},
 };

@@ -12,6 +12,7 @@
 typedef struct kw_isa {
     const char *name, *description;
     bool (*is_present)(void);
+    const struct kw_machine *machine; /* for the JIT; where it is NULL, formulas are interpreted */
     const kw_tiles *tiles;
     const kw_wide_kernels *wide;
     const kw_code_kernels *codes;

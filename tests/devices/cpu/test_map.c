@@ -166,6 +166,6 @@ static void a_sum_does_not_depend_on_the_threads(void **state) {
 int main(void) {
     const struct CMUnitTest each[] = {cmocka_unit_test(any_shape_strides_and_types)};
     const struct CMUnitTest once[] = {cmocka_unit_test(a_sum_does_not_depend_on_the_threads)};
-    return run_on_each_cpu("CPU map", each, COUNT_OF(each)) |
+    return run_on_each_named("CPU map", each, COUNT_OF(each), "cpu") |
            cmocka_run_group_tests(once, NULL, NULL);
 }

@@ -280,6 +280,6 @@ int main(void) {
     const struct CMUnitTest each[] = {cmocka_unit_test(any_sizes_folds_and_reductions),
                                       cmocka_unit_test(distances_keep_their_digits)};
     const struct CMUnitTest once[] = {cmocka_unit_test(results_do_not_depend_on_the_threads)};
-    return run_on_each_cpu("CPU pairwise", each, COUNT_OF(each)) |
+    return run_on_each_named("CPU pairwise", each, COUNT_OF(each), "cpu") |
            cmocka_run_group_tests(once, NULL, NULL);
 }

@@ -1,9 +1,15 @@
 #include "devices/cpu/formulas/routine.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 kw_status kw_routine_init(kw_routine *routine, const kw_loop *loop, kw_error *error) {
-    *routine = (kw_routine){.loop = *loop, .interpreter = kw_interpreter_create(loop)};
+    *routine = (kw_routine){.loop = *loop};
+    if (loop->isa->machine) routine->code = kw_jit_generate(loop, KW_NATIVE_CONVENTION);
+    routine->scratch_bytes = routine->code.scratch_bytes;
+    if (routine->code.memory) return KW_OK;
+
+    routine->interpreter = kw_interpreter_create(loop);
     if (!routine->interpreter)
         return kw_fail(error, KW_NO_MEMORY, "out of memory for a formula of %d instructions",
                        loop->program->count);
@@ -12,11 +18,20 @@ kw_status kw_routine_init(kw_routine *routine, const kw_loop *loop, kw_error *er
 }
 
 void kw_routine_free(kw_routine *routine) {
+    kw_jit_free(&routine->code);
     free(routine->interpreter);
 }
 
 void kw_routine_describe(const kw_routine *routine, const char *role, kw_text *text) {
-    kw_text_add(text, "%s: interpreted, with %s\n", role, routine->loop.isa->description);
+    const kw_isa *isa = routine->loop.isa;
+    if (routine->interpreter) {
+        kw_text_add(text, "%s: interpreted, with %s%s\n", role, isa->description,
+                    isa->machine ? "; the system gave no executable memory" : "");
+        return;
+    }
+    kw_text_add(text, "%s: %" PRId64 " bytes of code and constants, for %s\n", role,
+                routine->code.bytes, isa->description);
+    kw_jit_list(&routine->loop, KW_NATIVE_CONVENTION, text);
 }
 
 void kw_environment_fill(kw_environment *environment, const kw_program *program,
