@@ -1,6 +1,7 @@
-# cmake -DINPUT=file -DOUTPUT=file.c -DNAME=symbol -P embed.cmake writes a file's bytes as a C array.
+# cmake -DINPUT=file -DOUTPUT=file.c -DNAME=symbol -P embed.cmake writes a file's bytes as a C array,
+# with a zero after them.
 file(READ ${INPUT} bytes HEX)
 string(REPEAT "." 64 line)
 string(REGEX REPLACE "(${line})" "\\1\n" bytes "${bytes}")
 string(REGEX REPLACE "([0-9a-f][0-9a-f])" "0x\\1," bytes "${bytes}")
-file(WRITE ${OUTPUT} "_Alignas(16) const unsigned char ${NAME}[] = {\n${bytes}\n};\n")
+file(WRITE ${OUTPUT} "_Alignas(16) const unsigned char ${NAME}[] = {\n${bytes}0\n};\n")

@@ -1,14 +1,22 @@
 # The host code always builds. The kernels need nvcc, and are embedded as one fatbin a module.
 set(modules copy plain screen settle sketch)
+list(APPEND modules cells gather smallest)
+# Templates are embedded as PTX text: name, bits of its numbers, least compute capability.
+set(templates map_32_75 map_64_75 direct_32_75 direct_64_75 steps_32_75 steps_32_80 steps_64_75
+              steps_64_80 products_32_75 products_32_80)
 set(least_nvcc 11.8)
 set(KW_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING
     "Compute capabilities: N-real for machine code, N-virtual for PTX, N for both")
 
 set(sources cuda.c driver.c gpu.c launch.c rounds.c search.c sketch.c table.c)
+foreach(name compiled map map_code packing pairs_code pairwise ptx splice tiling)
+  list(APPEND sources formulas/${name}.c)
+endforeach()
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 target_sources(kernweld_objects PRIVATE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/built.c)
 
 set(missing "")
+set(KW_PTXAS "" CACHE INTERNAL "For the tests, if the kernels are built")
 if(NOT KW_CUDA)
   set(missing "KW_CUDA is off")
 else()
@@ -38,6 +46,7 @@ endif()
 
 set(declarations "")
 set(images "")
+set(texts "")
 set(native "")
 if(missing)
   message(STATUS "Building without CUDA: ${missing}")
@@ -47,13 +56,16 @@ if(missing)
   return()
 endif()
 message(STATUS "Building the CUDA kernels with nvcc ${release} for ${KW_CUDA_ARCHITECTURES}")
+get_filename_component(programs ${KW_NVCC} REALPATH)
+get_filename_component(programs ${programs} DIRECTORY)
+set(KW_PTXAS ${programs}/ptxas CACHE INTERNAL "For the tests, if the kernels are built")
 
 # Exactness rests on -fmad=false: only a written fma may fuse.
-set(flags -std=c++17 -fmad=false -Xfatbin=-compress-all
-          -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src)
+set(flags -std=c++17 -fmad=false -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src)
 if(KW_WERROR)
   list(APPEND flags -Werror=all-warnings)
 endif()
+set(targets -Xfatbin=-compress-all)
 foreach(architecture IN LISTS KW_CUDA_ARCHITECTURES)
   string(REGEX MATCH "^[0-9]+" capability ${architecture})
   if(NOT architecture MATCHES "-virtual$")
@@ -61,11 +73,11 @@ foreach(architecture IN LISTS KW_CUDA_ARCHITECTURES)
     if(capability EQUAL 90 AND release VERSION_GREATER_EQUAL 12.0)
       set(target 90a) # with wgmma
     endif()
-    list(APPEND flags -gencode=arch=compute_${target},code=sm_${target})
+    list(APPEND targets -gencode=arch=compute_${target},code=sm_${target})
     string(APPEND native "${capability}, ")
   endif()
   if(NOT architecture MATCHES "-real$")
-    list(APPEND flags -gencode=arch=compute_${capability},code=compute_${capability})
+    list(APPEND targets -gencode=arch=compute_${capability},code=compute_${capability})
   endif()
 endforeach()
 
@@ -73,29 +85,41 @@ endforeach()
 if(POLICY CMP0116)
   cmake_policy(SET CMP0116 NEW)
 else()
-  file(GLOB headers kernels/*.h kernels/*.cuh ../*.h ../common/*.h ../../base/*.h)
+  file(GLOB headers kernels/*.h kernels/*.cuh templates/*.cuh ../*.h ../common/*.h ../../base/*.h)
 endif()
 set(embed ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 set(embedded "")
-foreach(module IN LISTS modules)
-  set(source ${CMAKE_CURRENT_SOURCE_DIR}/kernels/${module}.cu)
+
+# Compiles a source with further flags, and embeds the output as kw_KIND_NAME.
+macro(embed_kernels source name kind)
   if(POLICY CMP0116)
-    set(listed_headers DEPFILE ${module}.d)
+    set(listed_headers DEPFILE ${name}.d)
   endif()
   add_custom_command(
-    OUTPUT ${module}_fatbin.c
-    COMMAND ${KW_NVCC} ${flags} -fatbin -o ${module}.fatbin ${source}
-            -MD -MF ${module}.d -MT ${module}_fatbin.c
-    COMMAND ${CMAKE_COMMAND} -DINPUT=${module}.fatbin -DOUTPUT=${module}_fatbin.c
-            -DNAME=kw_fatbin_${module} -P ${embed}
+    OUTPUT ${name}_${kind}.c
+    COMMAND ${KW_NVCC} ${flags} ${ARGN} -${kind} -o ${name}.${kind}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source} -MD -MF ${name}.d -MT ${name}_${kind}.c
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${name}.${kind} -DOUTPUT=${name}_${kind}.c
+            -DNAME=kw_${kind}_${name} -P ${embed}
     DEPENDS ${source} ${headers} ${embed}
     ${listed_headers}
-    BYPRODUCTS ${module}.fatbin
-    COMMENT "Compiling the CUDA kernels of ${module}.cu"
+    BYPRODUCTS ${name}.${kind}
+    COMMENT "Compiling the CUDA kernels of ${source}"
     VERBATIM)
-  list(APPEND embedded ${CMAKE_CURRENT_BINARY_DIR}/${module}_fatbin.c)
-  string(APPEND declarations "extern const unsigned char kw_fatbin_${module}[];\n")
+  list(APPEND embedded ${CMAKE_CURRENT_BINARY_DIR}/${name}_${kind}.c)
+  string(APPEND declarations "extern const unsigned char kw_${kind}_${name}[];\n")
+endmacro()
+
+foreach(module IN LISTS modules)
+  embed_kernels(kernels/${module}.cu ${module} fatbin ${targets})
   string(APPEND images "{\"${module}\", kw_fatbin_${module}}, ")
+endforeach()
+foreach(template IN LISTS templates)
+  string(REGEX MATCH "(.+)_(.+)_(.+)" matched ${template})
+  string(APPEND texts
+         "{\"${CMAKE_MATCH_1}\", ${CMAKE_MATCH_2}, ${CMAKE_MATCH_3}, kw_ptx_${template}}, ")
+  embed_kernels(templates/${CMAKE_MATCH_1}.cu ${template} ptx
+                -DKW_REAL_BITS=${CMAKE_MATCH_2} -arch=compute_${CMAKE_MATCH_3})
 endforeach()
 set(reason NULL)
 configure_file(built.c.in built.c @ONLY)

@@ -46,6 +46,12 @@ kw_status kw_gpu_upload(kw_gpu *gpu, void *to, const void *from, int64_t bytes, 
 kw_status kw_gpu_download(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error);
 kw_status kw_gpu_synchronize(kw_gpu *gpu, kw_error *error);
 
+/* What the context's memory limit still allows. */
+static inline int64_t kw_gpu_spare_bytes(const kw_gpu *gpu) {
+    const kw_memory *memory = gpu->device.host.memory;
+    return memory->limit - memory->used;
+}
+
 typedef struct kw_grid {
     int64_t blocks[2];
     int32_t threads, shared_bytes;

@@ -11,6 +11,10 @@
     X(sketch, encode)                                                                              \
     X(sketch, mask)                                                                                \
     X(screen, screen)                                                                              \
+    X(cells, transpose_cells)                                                                      \
+    X(cells, split_cells)                                                                          \
+    X(gather, gather)                                                                              \
+    X(smallest, smallest)                                                                          \
     X(plain, plain_product)                                                                        \
     X(plain, plain_squared_gap)                                                                    \
     X(plain, plain_gap)                                                                            \
@@ -32,11 +36,18 @@ typedef struct kw_cuda_image {
     const unsigned char *fatbin;
 } kw_cuda_image;
 
+typedef struct kw_cuda_template {
+    const char *name;         /* of a file in templates/ */
+    int32_t bits, capability; /* of its numbers, and the least that runs it */
+    const unsigned char *ptx; /* terminated */
+} kw_cuda_template;
+
 typedef struct kw_cuda_build {
     const char *missing;         /* why there are no kernels, or NULL */
     int32_t toolkit;             /* nvcc's version, as major * 1000 + minor * 10 */
     const int32_t *native;       /* the compute capabilities with machine code, ending with 0 */
     const kw_cuda_image *images; /* ending with a NULL module */
+    const kw_cuda_template *templates; /* ending with a NULL name */
 } kw_cuda_build;
 
 extern const kw_cuda_build kw_cuda_built;

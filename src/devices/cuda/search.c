@@ -18,12 +18,6 @@ static bool sketch_pays(const kw_search_job *job) {
            kw_rounds_screens(job->k, job->base.rows);
 }
 
-/* What the context's memory limit still allows. */
-static int64_t spare_bytes(const kw_gpu *gpu) {
-    const kw_memory *memory = gpu->device.host.memory;
-    return memory->limit - memory->used;
-}
-
 /* Carves the memory for `queries` at a time out of `memory`, which may be NULL; returns its size.
  */
 static int64_t lay_out(kw_rounds *rounds, int64_t queries, void *memory) {
@@ -47,7 +41,7 @@ static int64_t lay_out(kw_rounds *rounds, int64_t queries, void *memory) {
 /* Cuts the queries into equal blocks that fit the working memory. */
 static int64_t queries_per_block(kw_rounds *rounds) {
     enum { TRIAL = 1024 };
-    const int64_t allowed = kw_min(WORKING_BYTES, spare_bytes(rounds->gpu) / 2);
+    const int64_t allowed = kw_min(WORKING_BYTES, kw_gpu_spare_bytes(rounds->gpu) / 2);
     const int64_t most = kw_max(1, allowed * TRIAL / lay_out(rounds, TRIAL, NULL));
     const int64_t queries = rounds->job->queries.rows;
     return kw_ceil_div(queries, kw_ceil_div(queries, most));
@@ -121,7 +115,7 @@ static kw_status search_part(kw_gpu *gpu, const kw_search_job *job, kw_error *er
     if (job->method != KW_METHOD_AUTO) return search_with(gpu, job, NULL, error);
     if (job->sketch) return search_with(gpu, job, (const kw_gpu_sketch *)job->sketch, error);
     if (!kw_gpu_can_sketch(&job->base, job->metric) || !sketch_pays(job) ||
-        kw_gpu_sketch_bytes(&job->base) > spare_bytes(gpu) / 2)
+        kw_gpu_sketch_bytes(&job->base) > kw_gpu_spare_bytes(gpu) / 2)
         return search_with(gpu, job, NULL, error);
 
     kw_gpu_sketch sketch;

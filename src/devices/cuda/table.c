@@ -1,6 +1,7 @@
 /* The device table: each entry visits the GPU's context for one call. */
 #include <stdlib.h>
 
+#include "devices/cuda/formulas/formulas.h"
 #include "devices/cuda/gpu.h"
 #include "devices/cuda/kernels/copy.h"
 #include "devices/cuda/search.h"
@@ -81,4 +82,6 @@ const kw_device_table kw_gpu_table = {
     .copy = copy,
     .synchronize = synchronize,
     .search = &kw_cuda_search,
+    .map = &kw_cuda_map,
+    .pairwise = &kw_cuda_pairwise,
 };

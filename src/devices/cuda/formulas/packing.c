@@ -1,0 +1,70 @@
+#include "devices/cuda/formulas/packing.h"
+
+#include "devices/cuda/formulas/pairs_code.h"
+
+static void lay_out_side(kw_arena *arena, const kw_pairwise_recipe *recipe,
+                         const kw_pairwise_job *job, const kw_side *side, kw_packed_cells *cells) {
+    const bool splits = kw_pairs_template_of(recipe) == KW_PAIRS_PRODUCTS;
+    const bool centres_differ = splits && recipe->form == KW_STEP_SQDIST && job->columns.cell_batch;
+    cells->batches = side->cell_batch || centres_differ ? job->batches : 1;
+    cells->pitch = kw_round_up(side->count, KW_PATCH);
+    const int64_t points = kw_size_product(cells->batches, cells->pitch);
+    cells->panels = kw_arena_take(arena, points, job->depth * kw_type_size(recipe->step->type));
+    if (!splits) return;
+    cells->halves = kw_arena_take(arena, points, 2 * kw_half_chunks(job->depth) * KW_CHUNK_BYTES);
+    cells->scales = kw_arena_take(arena, points, sizeof(float));
+    cells->guards = kw_arena_take(arena, points, sizeof(float));
+}
+
+/* From the packing's memory, which may be NULL. */
+static void lay_out(kw_gpu_packing *packing, const kw_pairwise_recipe *recipe,
+                    const kw_pairwise_job *job) {
+    kw_arena arena = {packing->memory, 0};
+    lay_out_side(&arena, recipe, job, &job->rows, &packing->rows);
+    lay_out_side(&arena, recipe, job, &job->columns, &packing->columns);
+    packing->bytes = arena.bytes;
+}
+
+static kw_status pack_side(kw_gpu *gpu, const kw_pairwise_recipe *recipe,
+                           const kw_pairwise_job *job, const kw_side *side,
+                           const kw_packed_cells *to, kw_error *error) {
+    kw_cells_arguments arguments = {.type = recipe->step->type,
+                                    .cells = side->cells,
+                                    .count = side->count,
+                                    .depth = job->depth,
+                                    .cell_batch = side->cell_batch,
+                                    .centre = recipe->form == KW_STEP_SQDIST ? job->centre : NULL,
+                                    .to = *to};
+    const int64_t points = to->batches * to->pitch;
+    const kw_status status =
+        kw_gpu_launch(gpu, KW_KERNEL_transpose_cells,
+                      kw_grid_flat(points * kw_half_chunks(job->depth)), &arguments, error);
+    if (status || !to->halves) return status;
+    return kw_gpu_launch(gpu, KW_KERNEL_split_cells, kw_grid_flat(points * KW_WARP), &arguments,
+                         error);
+}
+
+kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pairwise_job *job,
+                      kw_error *error) {
+    if (*job->packing) return KW_OK;
+    kw_gpu_packing *packing = kw_allocate_zeroed(gpu->device.host.memory, sizeof *packing, error);
+    if (!packing) return KW_NO_MEMORY;
+    lay_out(packing, recipe, job);
+    kw_status status = kw_gpu_allocate(gpu, packing->bytes, &packing->memory, error);
+    if (!status) {
+        lay_out(packing, recipe, job);
+        status = pack_side(gpu, recipe, job, &job->rows, &packing->rows, error);
+    }
+    if (!status) status = pack_side(gpu, recipe, job, &job->columns, &packing->columns, error);
+    if (status)
+        kw_gpu_unpack(&gpu->device, (kw_packing *)packing);
+    else
+        *job->packing = (kw_packing *)packing;
+    return status;
+}
+
+void kw_gpu_unpack(kw_device *device, kw_packing *kept) {
+    kw_gpu_packing *packing = (kw_gpu_packing *)kept;
+    device->table->release(device, packing->memory, packing->bytes);
+    kw_free(packing);
+}

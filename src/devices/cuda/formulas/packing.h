@@ -1,0 +1,22 @@
+/* The cells of a fold, packed for the templates. */
+#ifndef KW_DEVICES_CUDA_FORMULAS_PACKING_H
+#define KW_DEVICES_CUDA_FORMULAS_PACKING_H
+
+#include "devices/cuda/gpu.h"
+#include "devices/cuda/kernels/formulas.h"
+#include "devices/pairwise.h"
+
+/* The device's kw_packing. */
+typedef struct kw_gpu_packing {
+    void *memory;
+    int64_t bytes;
+    kw_packed_cells rows, columns;
+} kw_gpu_packing;
+
+/* Leaves a packing in the job, unless it has one. Call it inside KW_ON_GPU. */
+kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pairwise_job *job,
+                      kw_error *error);
+
+void kw_gpu_unpack(kw_device *device, kw_packing *kept);
+
+#endif

@@ -1,0 +1,16 @@
+/* The generated code of the pairwise templates, and the choice between them. */
+#ifndef KW_DEVICES_CUDA_FORMULAS_PAIRS_CODE_H
+#define KW_DEVICES_CUDA_FORMULAS_PAIRS_CODE_H
+
+#include "devices/cuda/formulas/ptx.h"
+#include "devices/pairwise.h"
+
+/* The files of templates/. */
+typedef enum { KW_PAIRS_DIRECT, KW_PAIRS_STEPS, KW_PAIRS_PRODUCTS } kw_pairs_template;
+
+kw_pairs_template kw_pairs_template_of(const kw_pairwise_recipe *recipe);
+
+/* `recipe` is the kernel's own: its KW_COLLECT_SMALLEST keeps just one. */
+kw_splice kw_pairs_splice(const kw_pairwise_recipe *recipe, int32_t capability);
+
+#endif
