@@ -21,8 +21,13 @@ typedef struct kw_operand {
     kw_type type;                                   /* f64, f32 or f16 */
 } kw_operand;
 
+/* kw_type_size for these three types, without its branches. */
+KW_SHARED int64_t kw_float_size(kw_type type) {
+    return 8 >> (type - KW_F64);
+}
+
 KW_SHARED char *kw_operand_at(const kw_operand *x, int64_t item, int64_t row, int64_t column) {
-    const int64_t size = kw_type_size(x->type);
+    const int64_t size = kw_float_size(x->type);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the caller lists addresses as integers */
     char *first = x->addresses ? (char *)(intptr_t)x->addresses[item]
                                : x->data + item * x->item_stride * size;
