@@ -53,18 +53,21 @@ struct FmaCore {
         };
         load(0, 0);
         fetch();
+        /* Four depths at a time, so that the loop stays in the instruction cache. */
+#pragma unroll 1
+        for (int depth = 0; depth < DEPTH; depth += 4)
 #pragma unroll
-        for (int depth = 0; depth < DEPTH; depth++) {
-            if (depth + 1 < DEPTH) load(depth + 1, (depth + 1) % 2);
+            for (int now = 0; now < 4; now++) {
+                load((depth + now + 1) % DEPTH, 1 - now % 2);
 #pragma unroll
-            for (int r = 0; r < ROWS; r++)
+                for (int r = 0; r < ROWS; r++)
 #pragma unroll
-                for (int i = 0; i < COLUMNS; i++) {
-                    const int c = r % 2 ? COLUMNS - 1 - i : i; /* each turn keeps one factor */
-                    sums[r][c] = fma(x[depth % 2][r / 4].values[r % 4],
-                                     y[depth % 2][c / 4].values[c % 4], sums[r][c]);
-                }
-        }
+                    for (int i = 0; i < COLUMNS; i++) {
+                        const int c = r % 2 ? COLUMNS - 1 - i : i; /* each turn keeps one factor */
+                        sums[r][c] = fma(x[now % 2][r / 4].values[r % 4],
+                                         y[now % 2][c / 4].values[c % 4], sums[r][c]);
+                    }
+            }
     }
 };
 
