@@ -23,6 +23,7 @@ find_package(Threads REQUIRED)
 
 # Through the public interface.
 foreach(name
+    devices/cuda/products
     devices/cuda/rounds
     ops/conv
     ops/gemm

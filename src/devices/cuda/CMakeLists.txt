@@ -1,6 +1,7 @@
 # The host code always builds. The kernels need nvcc, and are embedded as one fatbin a module.
 set(modules copy plain screen settle sketch)
 list(APPEND modules cells gather smallest)
+list(APPEND modules conv gemm untiled)
 # Templates are embedded as PTX text: name, bits of its numbers, least compute capability.
 set(templates map_32_75 map_64_75 direct_32_75 direct_64_75 steps_32_75 steps_32_80 steps_64_75
               steps_64_80 products_32_75 products_32_80)
@@ -9,6 +10,7 @@ set(KW_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING
     "Compute capabilities: N-real for machine code, N-virtual for PTX, N for both")
 
 set(sources cuda.c driver.c gpu.c launch.c rounds.c search.c sketch.c table.c)
+list(APPEND sources conv.c gemm.c product.c)
 foreach(name compiled map map_code packing pairs_code pairwise ptx splice tiling)
   list(APPEND sources formulas/${name}.c)
 endforeach()

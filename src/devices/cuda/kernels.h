@@ -7,6 +7,18 @@
 /* X(module, kernel): the function kw_KERNEL of kernels/MODULE.cu */
 #define KW_CUDA_KERNELS(X)                                                                         \
     X(copy, copy)                                                                                  \
+    X(gemm, gemm_f16)                                                                              \
+    X(gemm, gemm_f32)                                                                              \
+    X(gemm, gemm_f64)                                                                              \
+    X(conv, convolve_f16)                                                                          \
+    X(conv, convolve_f32)                                                                          \
+    X(conv, convolve_f64)                                                                          \
+    X(conv, filter_gradient_f16)                                                                   \
+    X(conv, filter_gradient_f32)                                                                   \
+    X(conv, filter_gradient_f64)                                                                   \
+    X(untiled, dots_f32)                                                                           \
+    X(untiled, dots_f64)                                                                           \
+    X(untiled, pack)                                                                               \
     X(sketch, sample)                                                                              \
     X(sketch, encode)                                                                              \
     X(sketch, mask)                                                                                \

@@ -4,6 +4,7 @@
 #include "devices/cuda/formulas/formulas.h"
 #include "devices/cuda/gpu.h"
 #include "devices/cuda/kernels/copy.h"
+#include "devices/cuda/product.h"
 #include "devices/cuda/search.h"
 
 /* Also takes a half-open GPU, which has no table yet. */
@@ -84,4 +85,6 @@ const kw_device_table kw_gpu_table = {
     .search = &kw_cuda_search,
     .map = &kw_cuda_map,
     .pairwise = &kw_cuda_pairwise,
+    .gemm = &kw_cuda_gemm,
+    .conv = &kw_cuda_conv,
 };
