@@ -10,6 +10,14 @@ enum { LEAST_DEPTH = 32, LEAST_ROWS = 24, LEAST_PAIRS = 1 << 15 };
 /* A pair that is measured again costs as much as ten or so in a tile. */
 enum { SAMPLED_PAIRS = 256, MOST_LOST_PAIRS = 4 };
 
+enum {
+    SLAB_BYTES = 1024, /* of a row */
+    PANEL_BYTES = 32768,
+    BLOCK_BYTES = 240 * SLAB_BYTES, /* of the rows that share the cost of packing a panel */
+    MOST_ROWS = 160 * KW_TILE_ROWS,
+    STACKED_ROWS = 8 * KW_TILE_ROWS /* of distances, which share the cost of calling the finish */
+};
+
 static const char *cells_of(const kw_pairwise_job *job, kw_type type, const kw_side *side,
                             int64_t batch, int64_t point) {
     return (const char *)side->cells +
@@ -53,6 +61,10 @@ kw_fold_method kw_fold_method_for(const kw_pairwise_recipe *recipe, const kw_isa
                    norms_would_serve(isa, recipe->step->type, job)
                ? KW_BY_NORMS
                : KW_BY_STEP;
+}
+
+int64_t kw_fold_rows(kw_type type, int64_t depth) {
+    return kw_min(BLOCK_BYTES / kw_min(depth * kw_type_size(type), SLAB_BYTES), MOST_ROWS);
 }
 
 static kw_type type_of(const kw_folder *self) {
@@ -140,7 +152,7 @@ static void finish(void *operation, kw_range rows, kw_range columns, const char 
 }
 
 static void measure_again(const kw_folder *self, kw_range rows, kw_range columns,
-                          const uint64_t *lost) {
+                          const uint64_t *lost, char *distances) {
     const kw_pairwise_job *job = self->tally->job;
     for (int64_t i = 0; i < rows.count; i++) {
         const char *a = point_of(self, &job->rows, rows.first + i, 0);
@@ -150,9 +162,9 @@ static void measure_again(const kw_folder *self, kw_range rows, kw_range columns
                 a, point_of(self, &job->columns, columns.first + j, 0), job->depth);
             const int64_t at = i * self->tile.columns + j;
             if (type_of(self) == KW_F64)
-                ((double *)self->folds)[at] = distance;
+                ((double *)distances)[at] = distance;
             else
-                ((float *)self->folds)[at] = (float)distance;
+                ((float *)distances)[at] = (float)distance;
         }
     }
 }
@@ -161,10 +173,14 @@ static void finish_distances(void *operation, kw_range rows, kw_range columns,
                              const char *products) {
     const kw_folder *self = operation;
     uint64_t lost[KW_TILE_ROWS];
-    if (distances_of(self)->expand(self->folds, products, rows.count, row_norm(self, rows.first),
+    const int64_t stacked = (rows.first - self->tally->rows.first) % STACKED_ROWS;
+    char *distances = self->folds + stacked * self->pass.out_pitch;
+    if (distances_of(self)->expand(distances, products, rows.count, row_norm(self, rows.first),
                                    column_norm(self, columns.first), lost))
-        measure_again(self, rows, columns, lost);
-    kw_tally_take(self->tally, rows, columns, self->folds);
+        measure_again(self, rows, columns, lost, distances);
+    const kw_range stack = {rows.first - stacked, stacked + rows.count};
+    if (stack.count == STACKED_ROWS || kw_range_end(stack) == kw_range_end(self->tally->rows))
+        kw_tally_take(self->tally, stack, columns, self->folds);
 }
 
 void kw_folder_init(kw_folder *self, kw_tally *tally, const kw_routine *step, kw_fold_method method,
@@ -181,9 +197,18 @@ void kw_folder_init(kw_folder *self, kw_tally *tally, const kw_routine *step, kw
                         .nest = {&self->tile, tally->job->depth, pack_rows, pack_panel,
                                  method == KW_BY_NORMS ? finish_distances : finish},
                         .pass = {.environment = tally->pass.environment, .out_pitch = width}};
-    self->scratch = kw_arena_take(arena, kw_nest_scratch(&self->nest, most.rows), 1);
+    const int64_t rows = kw_round_up(most.rows, KW_TILE_ROWS);
+    const int64_t slab = kw_min(PANEL_BYTES / width, SLAB_BYTES / tile->cell_bytes);
+    self->blocking =
+        (kw_blocking){.slab_cells = kw_even_step(tally->job->depth, slab, 8),
+                      .block_rows = rows,
+                      .strip_rows = rows,
+                      .block_columns = kw_round_up(
+                          kw_min(most.count, 2 * SLAB_BYTES / tile->cell_bytes), tile->columns),
+                      .group_columns = tile->columns};
+    self->scratch = kw_arena_take(arena, kw_blocked_scratch(&self->nest, &self->blocking), 1);
     self->pass.scratch = kw_arena_take(arena, step->scratch_bytes, 1);
-    self->folds = kw_arena_take(arena, KW_TILE_ROWS, width);
+    self->folds = kw_arena_take(arena, STACKED_ROWS, width);
     self->row_norms = kw_arena_take(arena, most.rows, tile->cell_bytes);
     self->column_norms =
         kw_arena_take(arena, kw_round_up(most.count, tile->columns), tile->cell_bytes);
@@ -195,5 +220,6 @@ void kw_folder_init(kw_folder *self, kw_tally *tally, const kw_routine *step, kw
 
 void kw_folder_run(kw_folder *self, kw_range columns) {
     self->first_column = columns.first;
-    kw_nest_run(&self->nest, self, self->tally->rows, columns, self->scratch);
+    kw_blocked_run(&self->nest, &self->blocking, self, self->tally->rows, columns,
+                   (kw_range){0, self->nest.cells}, self->scratch);
 }

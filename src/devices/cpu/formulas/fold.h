@@ -21,12 +21,16 @@ typedef struct kw_folder {
     kw_fold_method method;
     kw_tile tile;
     kw_nest nest;
+    kw_blocking blocking;
     kw_pass pass;
     char *scratch;
-    char *folds; /* a tile of the fold's start, or of finished distances */
+    char *folds; /* a tile of the fold's start, or some tiles of finished distances */
     char *row_norms, *column_norms;
     int64_t first_column; /* of the run */
 } kw_folder;
+
+/* The most rows that a run should have: they stay in L2 while the panels pass. */
+int64_t kw_fold_rows(kw_type type, int64_t depth);
 
 /* For runs of up to `most` pairs. */
 void kw_folder_init(kw_folder *self, kw_tally *tally, const kw_routine *step, kw_fold_method method,

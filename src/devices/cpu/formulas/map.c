@@ -42,7 +42,11 @@ typedef struct mapping {
     int64_t shortest_run;        /* of the arrays whose runs are long */
     /* The elements are cut every `span`: at each result of a long reduction, or else nowhere. Each
      * span is cut into `pieces` items. */
-    int64_t terms, span, pieces, item_count, item_size;
+    int64_t terms, span, spans, pieces, item_size;
+    /* A result's terms lie far apart, among those of the next results. So the items are short, and
+     * take the same piece of each span in turn, while its lines are in cache. */
+    bool crosswise;
+    int64_t workers;
     double *partials; /* of each item, where a result has several */
     workspace *workspaces;
 } mapping;
@@ -105,7 +109,7 @@ static void store_each(const mapping *self, const workspace *own, int64_t first,
 }
 
 /* The elements are the terms of whole results, or some of one result's. */
-static void reduce(const mapping *self, const workspace *own, int64_t item, int64_t first,
+static void reduce(const mapping *self, const workspace *own, int64_t partial, int64_t first,
                    int64_t end) {
     const kw_map_recipe *recipe = self->kernel->recipe;
     const kw_primitives *primitives = kw_loop_primitives(&self->kernel->routine.loop);
@@ -127,26 +131,28 @@ static void reduce(const mapping *self, const workspace *own, int64_t item, int6
         if (finished.count > 0)
             kw_port_write(&self->output, finished, KW_F64, (const char *)own->totals);
     }
-    if (self->partials) self->partials[item] = total;
+    if (self->partials) self->partials[partial] = total;
 }
 
 static void run_item(void *argument, int64_t item, int32_t worker) {
     const mapping *self = argument;
     if (kw_progress_cancelled(self->progress)) return;
-    const kw_range span = {item / self->pieces * self->span, self->span};
-    const kw_range range = kw_range_piece(span, item % self->pieces, self->item_size);
+    const int64_t span = self->crosswise ? item % self->spans : item / self->pieces;
+    const int64_t piece = self->crosswise ? item / self->spans : item % self->pieces;
+    const kw_range range =
+        kw_range_piece((kw_range){span * self->span, self->span}, piece, self->item_size);
     const workspace *own = &self->workspaces[worker];
     if (self->kernel->recipe->collect == KW_COLLECT_EACH)
         store_each(self, own, range.first, range.first + range.count);
     else
-        reduce(self, own, item, range.first, range.first + range.count);
+        reduce(self, own, span * self->pieces + piece, range.first, range.first + range.count);
     if (!self->job->quiet) kw_progress_advance(self->progress, range.count);
 }
 
 static void join_partials(const mapping *self) {
     const kw_collect collect = self->kernel->recipe->collect;
     const kw_primitives *wide = self->kernel->routine.loop.isa->primitives[KW_F64];
-    for (int64_t result = 0; result * self->pieces < self->item_count; result++) {
+    for (int64_t result = 0; result < self->spans; result++) {
         const char *partials = (const char *)(self->partials + result * self->pieces);
         const double total =
             wide->reduce(collect, kw_collect_start(collect), partials, self->pieces);
@@ -155,7 +161,7 @@ static void join_partials(const mapping *self) {
 }
 
 /* The cuts depend on the job and the program alone, and so does the order of a sum. */
-static void cut_up(mapping *self) {
+static void cut_up(mapping *self, int64_t threads) {
     const kw_map_job *job = self->job;
     const kw_program *program = self->kernel->recipe->program;
     self->count = self->terms = 1;
@@ -166,6 +172,11 @@ static void cut_up(mapping *self) {
     self->lanes = kw_loop_width(&self->kernel->routine.loop) / kw_type_size(program->type);
     self->block = kw_min(BLOCK, kw_round_up(self->count, self->lanes));
     self->item_size = kw_round_up(kw_ceil_div(ITEM_WORK, program->count + MEMORY_WORK), BLOCK);
+    self->workers = kw_min(threads, kw_ceil_div(self->count, self->item_size));
+    for (int32_t k = 0; k < program->input_count; k++)
+        self->crosswise |= self->kernel->recipe->inputs[k].step == KW_STEP_ANY;
+    self->crosswise &= self->terms > BLOCK && self->terms < self->count;
+    if (self->crosswise) self->item_size = BLOCK;
     if (self->terms > self->item_size) {
         self->span = self->terms;
     } else {
@@ -173,17 +184,17 @@ static void cut_up(mapping *self) {
         self->item_size -= self->item_size % self->terms;
     }
     self->pieces = kw_ceil_div(self->span, self->item_size);
-    self->item_count = self->count / self->span * self->pieces;
+    self->spans = self->count / self->span;
 }
 
-static void lay_out(mapping *self, int64_t workers, kw_arena *arena) {
+static void lay_out(mapping *self, kw_arena *arena) {
     const kw_program *program = self->kernel->recipe->program;
     const int64_t inputs = program->input_count;
     self->inputs = kw_arena_take(arena, inputs, sizeof(kw_port));
     if (self->terms > self->item_size)
-        self->partials = kw_arena_take(arena, self->item_count, sizeof(double));
-    self->workspaces = kw_arena_take(arena, workers, sizeof(workspace));
-    for (int64_t worker = 0; worker < workers; worker++) {
+        self->partials = kw_arena_take(arena, self->spans * self->pieces, sizeof(double));
+    self->workspaces = kw_arena_take(arena, self->workers, sizeof(workspace));
+    for (int64_t worker = 0; worker < self->workers; worker++) {
         workspace own;
         own.scratch = kw_arena_take(arena, self->kernel->routine.scratch_bytes, 1);
         own.buffers = kw_arena_take(arena, (inputs + 1) * self->block, kw_type_size(program->type));
@@ -215,16 +226,15 @@ static kw_status run(kw_device *device, const kw_kernel *kernel, const kw_map_jo
                      kw_error *error) {
     mapping self = {.kernel = kernel, .job = job, .progress = device->host.progress};
     kw_environment_fill(&self.environment, self.kernel->recipe->program, job->uniforms);
-    cut_up(&self);
-    const int64_t workers = kw_min(self.item_count, kw_pool_size(device->host.pool));
+    cut_up(&self, kw_pool_size(device->host.pool));
     kw_arena arena = {0};
-    lay_out(&self, workers, &arena);
+    lay_out(&self, &arena);
     char *memory = kw_cpu_borrow((kw_cpu *)device, arena.bytes, error);
     if (!memory) return KW_NO_MEMORY;
-    lay_out(&self, workers, &(kw_arena){memory, 0});
+    lay_out(&self, &(kw_arena){memory, 0});
     open_ports(&self);
 
-    kw_pool_run(device->host.pool, self.item_count, run_item, &self);
+    kw_pool_run_on(device->host.pool, self.workers, self.spans * self.pieces, run_item, &self);
     const kw_status status = kw_progress_check(self.progress, error);
     if (!status && self.partials) join_partials(&self);
     kw_cpu_return((kw_cpu *)device);

@@ -11,12 +11,12 @@
 
 /* Work is counted in pairs times instructions. */
 enum {
-    BLOCK_ROWS = 40 * KW_TILE_ROWS, /* as many as the nest takes against one panel */
-    CHUNK_WORK = 1 << 28,           /* of a block and a chunk: between looks at cancelling */
+    BLOCK_ROWS = 40 * KW_TILE_ROWS, /* unless a fold wants more */
+    CHUNK_WORK = 1 << 28,           /* of such a block and a chunk: between looks at cancelling */
+    LONGEST_CHUNK_WORK = INT32_MAX, /* past this, blocks get fewer rows */
     ITEM_WORK = 1 << 22,            /* worth waking a thread for */
     WANTED_ITEMS = 64,              /* with fewer blocks than this, the columns are cut too */
-    ITEMS_PER_THREAD = 4,
-    MOST_STANDINGS = 1 << 16, /* entries for a block, or for a job's spans together */
+    MOST_STANDINGS = 1 << 16,       /* entries for a block, or for a job's spans together */
 };
 
 typedef struct pairwise_kernel {
@@ -75,43 +75,62 @@ static void run_item(void *argument, int64_t item, int32_t worker) {
         kw_tally_publish(&own->tally, first + i, kw_standings_from(own->standings, i), 1, 0);
 }
 
-static void cut_up(pairing *self, int64_t threads) {
-    const kw_pairwise_recipe *recipe = self->kernel->recipe;
+/* What the cuts go by. */
+typedef struct estimate {
+    int64_t lanes; /* of a tile */
+    int64_t pair_work;
+    int64_t most_items; /* that are each worth a thread */
+    int64_t whole_rows; /* of a block, if nothing limits it */
+} estimate;
+
+static estimate estimate_of(const pairing *self) {
+    const kw_program *step = self->kernel->recipe->step;
+    const kw_loop *finish = &self->kernel->finish.loop;
     const kw_pairwise_job *job = self->job;
-    const kw_loop *loop = &self->kernel->finish.loop;
-    const int64_t size = kw_type_size(recipe->finish->type);
-    const int64_t lanes = kw_loop_width(loop) / size;
-    const int64_t columns = job->columns.count;
-    const int64_t all_rows = job->batches * job->rows.count;
-    const int64_t pair_work = kw_size_sum(
-        recipe->finish->count, recipe->step ? kw_size_product(job->depth, recipe->step->count) : 0);
-    const int64_t most_items = kw_max(
-        kw_size_product(kw_size_product(all_rows, kw_max(columns, lanes)), pair_work) / ITEM_WORK,
-        1);
-    self->width = kw_standings_width(recipe, job);
-    self->workers = kw_min(threads, most_items);
+    const int64_t lanes = kw_loop_width(finish) / kw_type_size(finish->program->type);
+    const int64_t pair_work =
+        kw_size_sum(finish->program->count, step ? kw_size_product(job->depth, step->count) : 0);
+    const int64_t pairs =
+        kw_size_product(job->batches * job->rows.count, kw_max(job->columns.count, lanes));
+    return (estimate){lanes, pair_work, kw_max(kw_size_product(pairs, pair_work) / ITEM_WORK, 1),
+                      step ? kw_fold_rows(step->type, job->depth) : BLOCK_ROWS};
+}
 
-    const int64_t whole_blocks = job->batches * kw_ceil_div(job->rows.count, BLOCK_ROWS);
-    /* Each span fills a heap of its own, so there are no more than the threads need. */
-    const int64_t wanted = recipe->collect == KW_COLLECT_SMALLEST ? self->workers : WANTED_ITEMS;
-    const int64_t spans = kw_min(kw_min(wanted, most_items) / whole_blocks,
-                                 MOST_STANDINGS / kw_max(all_rows * self->width, 1));
-    self->span = kw_round_up(kw_ceil_div(columns, kw_max(spans, 1)), lanes);
-    self->spans = kw_ceil_div(columns, self->span);
-    const int64_t most_columns = KW_TALLY_RUN * kw_loop_primitives(loop)->vector_bytes / size;
-    self->chunk = kw_even_step(
-        self->span, kw_clamp(CHUNK_WORK / BLOCK_ROWS / pair_work, 1, most_columns), lanes);
+static void cut_columns(pairing *self, const estimate *guess) {
+    const kw_pairwise_job *job = self->job;
+    /* Each span fills heaps of its own, which have no order to keep: the fewer, the better. */
+    const int64_t wanted = self->kernel->recipe->collect == KW_COLLECT_SMALLEST
+                               ? self->workers
+                               : kw_min(WANTED_ITEMS, guess->most_items);
+    const int64_t blocks = job->batches * kw_ceil_div(job->rows.count, guess->whole_rows);
+    const int64_t standings = kw_size_product(job->batches * job->rows.count, self->width);
+    const int64_t spans = kw_min(wanted / blocks, MOST_STANDINGS / kw_max(standings, 1));
+    self->span = kw_round_up(kw_ceil_div(job->columns.count, kw_max(spans, 1)), guess->lanes);
+    self->spans = kw_ceil_div(job->columns.count, self->span);
 
-    const int64_t items =
-        self->workers > 1 ? kw_min(self->workers * ITEMS_PER_THREAD, most_items) : 1;
-    int64_t most_rows = kw_min(
-        BLOCK_ROWS, kw_ceil_div(job->rows.count, kw_ceil_div(items, job->batches * self->spans)));
-    most_rows = kw_min(most_rows, MOST_STANDINGS / kw_max(self->width, 1));
-    most_rows = kw_min(most_rows, 8 * (CHUNK_WORK / self->chunk) / pair_work);
-    self->block_rows =
-        kw_min(kw_even_step(job->rows.count, kw_max(most_rows, 1), KW_TILE_ROWS), job->rows.count);
-    self->blocks = kw_ceil_div(job->rows.count, self->block_rows);
-    self->workers = kw_min(self->workers, job->batches * self->blocks * self->spans);
+    const int64_t run = KW_TALLY_RUN * guess->lanes / kw_loop_vectors(&self->kernel->finish.loop);
+    const int64_t chunk = kw_clamp(CHUNK_WORK / BLOCK_ROWS / guess->pair_work, 1, run);
+    self->chunk = kw_even_step(self->span, chunk, guess->lanes);
+}
+
+/* The threads get equal numbers of blocks, where the rows allow it. */
+static void cut_rows(pairing *self, const estimate *guess) {
+    const int64_t rows = self->job->rows.count;
+    const int64_t others = self->job->batches * self->spans; /* items for each block */
+    int64_t most = kw_min(guess->whole_rows, MOST_STANDINGS / kw_max(self->width, 1));
+    most = kw_clamp(LONGEST_CHUNK_WORK / self->chunk / guess->pair_work, 1, kw_max(most, 1));
+    const int64_t blocks = kw_round_up(kw_ceil_div(rows, most), kw_ceil_div(self->workers, others));
+    self->block_rows = kw_min(kw_round_up(kw_ceil_div(rows, blocks), KW_TILE_ROWS), rows);
+    self->blocks = kw_ceil_div(rows, self->block_rows);
+}
+
+static void cut_up(pairing *self, int64_t threads) {
+    const estimate guess = estimate_of(self);
+    self->width = kw_standings_width(self->kernel->recipe, self->job);
+    self->workers = kw_min(threads, guess.most_items);
+    cut_columns(self, &guess);
+    cut_rows(self, &guess);
+    self->workers = kw_min(self->workers, self->job->batches * self->blocks * self->spans);
 }
 
 static kw_standings take_standings(kw_arena *arena, int64_t rows, int64_t width) {

@@ -118,30 +118,31 @@ static void take_values(kw_tally *self, kw_range rows, kw_range columns) {
         memcpy(out + i * pitch, self->lanes + i * VALUE_BYTES, (size_t)(columns.count * size));
 }
 
-static void take_totals(kw_tally *self, kw_range rows, kw_range columns) {
-    const int64_t pitch = kw_loop_totals_pitch(&self->finish->loop);
-    run_finish(self, rows, columns, self->lanes + (rows.first - self->rows.first) * pitch, pitch);
+static void take(kw_tally *self, kw_range rows, kw_range columns, const char *folds) {
+    self->pass.folds = folds;
+    if (keeps_totals(self)) {
+        const int64_t pitch = kw_loop_totals_pitch(&self->finish->loop);
+        run_finish(self, rows, columns, self->lanes + (rows.first - self->rows.first) * pitch,
+                   pitch);
+        return;
+    }
+    for (int64_t i = 0; i * KW_TILE_ROWS < rows.count; i++) {
+        if (folds) self->pass.folds = folds + i * KW_TILE_ROWS * kw_loop_width(&self->finish->loop);
+        take_values(self, kw_range_piece(rows, i, KW_TILE_ROWS), columns);
+    }
 }
 
 void kw_tally_take(kw_tally *self, kw_range rows, kw_range columns, const char *folds) {
-    self->pass.folds = folds;
     if (folds) {
-        (keeps_totals(self) ? take_totals : take_values)(self, rows, columns);
+        take(self, rows, columns, folds);
         return;
     }
-    const int64_t bytes =
-        kw_round_up(kw_ceil_div(FEATURE_BYTES, kw_max(self->recipe->finish->column_count, 1)),
-                    kw_loop_width(&self->finish->loop));
+    int64_t bytes = kw_ceil_div(FEATURE_BYTES, kw_max(self->recipe->finish->column_count, 1));
+    if (!keeps_totals(self)) bytes = kw_min(bytes, VALUE_BYTES);
     const int64_t step =
-        (keeps_totals(self) ? bytes : kw_min(bytes, VALUE_BYTES)) / number_bytes(self);
-    for (int64_t j = 0; j * step < columns.count; j++) {
-        const kw_range some = kw_range_piece(columns, j, step);
-        if (keeps_totals(self))
-            take_totals(self, rows, some);
-        else
-            for (int64_t i = 0; i * KW_TILE_ROWS < rows.count; i++)
-                take_values(self, kw_range_piece(rows, i, KW_TILE_ROWS), some);
-    }
+        kw_round_up(bytes, kw_loop_width(&self->finish->loop)) / number_bytes(self);
+    for (int64_t j = 0; j * step < columns.count; j++)
+        take(self, rows, kw_range_piece(columns, j, step), NULL);
 }
 
 void kw_tally_settle(kw_tally *self, int64_t columns) {

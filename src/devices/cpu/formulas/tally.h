@@ -43,8 +43,8 @@ void kw_tally_init(kw_tally *self, const kw_pairwise_recipe *recipe, const kw_ro
 /* Starts on some rows, and clears their standings. */
 void kw_tally_open(kw_tally *self, int64_t batch, kw_range rows, kw_standings standings);
 
-/* Takes in a tile of folds, or any number of pairs if `folds` is NULL. The columns start at a
- * multiple of the tile's width. */
+/* Takes in some rows of one tile's columns, or of any columns if `folds` is NULL. The columns start
+ * at a multiple of the tile's width. */
 void kw_tally_take(kw_tally *self, kw_range rows, kw_range columns, const char *folds);
 
 /* Brings the standings up to date with the last `columns` columns: at most KW_TALLY_RUN vectors. */

@@ -16,7 +16,8 @@ typedef struct kw_emitter {
     bool failed;      /* memory ran out, and all from there on was dropped */
     kw_text *listing; /* gets a line for each instruction; may be NULL */
     int32_t labels;
-    int64_t pointer; /* the machine's note of an address that it has at hand, or 0 */
+    /* The stream and the splat whose addresses the machine has at hand, or -1. */
+    int32_t stream, splat;
 } kw_emitter;
 
 void kw_emit(kw_emitter *out, const void *bytes, int64_t count);

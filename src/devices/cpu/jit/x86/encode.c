@@ -134,7 +134,7 @@ static void jump_if(kw_emitter *out, x86_condition condition, int64_t target, co
 kw_label kw_x86_mark(kw_emitter *out) {
     const kw_label label = {++out->labels, out->length};
     if (out->listing) kw_text_add(out->listing, "  start%d:\n", label.number);
-    out->pointer = 0;
+    out->stream = out->splat = -1;
     return label;
 }
 
@@ -151,7 +151,7 @@ void kw_x86_close(kw_emitter *out, kw_label label) {
     if (out->listing) kw_text_add(out->listing, "  end%d:\n", label.number);
     const int32_t distance = (int32_t)(out->length - label.start);
     if (!out->failed) memcpy(out->bytes + label.start - 4, &distance, 4);
-    out->pointer = 0;
+    out->stream = out->splat = -1;
 }
 
 enum { MAP_0F = 1, MAP_0F38, MAP_0F3A };

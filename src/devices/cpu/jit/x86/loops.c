@@ -6,7 +6,7 @@
 
 /* Offsets and pitches are in bytes. RBP is left to profilers. */
 enum {
-    POINTER = RAX, /* a list's entry, or any passing value */
+    POINTER = RAX, /* a stream, or any passing value */
     PASS = RCX,
     LANE = RDX, /* the offset into streams, or into a tile's panel */
     END = RSI,  /* where LANE stops */
@@ -18,7 +18,8 @@ enum {
     OUT = R13,
     FOLDS = R14,
     ENVIRONMENT = R15,
-    /* A tile's present cell in its rows 0 and 3. Look-ups, which no tile has, use these too. */
+    /* A tile's present cell in its rows 0 and 3. Other shapes keep a splat in the first, and use
+       both for look-ups. */
     CELL = R10,
     LOWER_CELL = R11
 };
@@ -152,12 +153,11 @@ void kw_x86_close_lanes(kw_emitter *out, int32_t rows, int32_t vectors, bool who
     kw_x86_close(out, label);
 }
 
-/* Brings a list's entry into POINTER, unless it is there. */
-static int32_t entry(kw_emitter *out, int32_t list, int32_t index) {
-    const int64_t note = (int64_t)list << 32 | index;
-    if (out->pointer != note) scalar(out, X86_MOV, POINTER, x86_at(list, 8 * (int64_t)index));
-    out->pointer = note;
-    return POINTER;
+/* Brings a list's entry into a register, unless it is `at_hand` there. */
+static int32_t entry(kw_emitter *out, int32_t list, int32_t index, int32_t reg, int32_t *at_hand) {
+    if (*at_hand != index) scalar(out, X86_MOV, reg, x86_at(list, 8 * (int64_t)index));
+    *at_hand = index;
+    return reg;
 }
 
 static x86_operand in_pool(int64_t offset) {
@@ -168,7 +168,7 @@ static x86_operand in_pool(int64_t offset) {
 static x86_operand tail_mask(kw_emitter *out) {
     scalar(out, X86_LEA, POINTER, in_pool(kw_loop_width(out->loop)));
     scalar(out, X86_SUB, POINTER, x86_general(END));
-    out->pointer = 0;
+    out->stream = -1;
     return x86_indexed(POINTER, LANE, 0, 0);
 }
 
@@ -183,8 +183,9 @@ x86_operand kw_x86_address(kw_emitter *out, kw_home home) {
     case KW_AREA_SCALAR:
         return x86_at(ENVIRONMENT, (int64_t)offsetof(kw_environment, scalars) + 8 * home.index);
     case KW_AREA_STREAM:
-        return x86_indexed(is_tile(out) ? STREAMS : entry(out, STREAMS, home.index), LANE, 0,
-                           across);
+        return x86_indexed(is_tile(out) ? STREAMS
+                                        : entry(out, STREAMS, home.index, POINTER, &out->stream),
+                           LANE, 0, across);
     case KW_AREA_FOLD:
         return is_tile(out) ? x86_at(FOLDS, in_tile) : x86_indexed(FOLDS, LANE, 0, in_tile);
     case KW_AREA_OUT:
@@ -193,7 +194,7 @@ x86_operand kw_x86_address(kw_emitter *out, kw_home home) {
                       is_tile(out) ? in_tile : home.row * kw_loop_totals_pitch(out->loop) + across);
     default:
         if (!is_tile(out))
-            return x86_indexed(entry(out, SPLATS, home.index), ROW, 0,
+            return x86_indexed(entry(out, SPLATS, home.index, CELL, &out->splat), ROW, 0,
                                home.row << x86_number_shift(out));
         const int32_t base = home.row < 3 ? CELL : LOWER_CELL;
         return home.row % 3 ? x86_indexed(base, ROW, home.row % 3 - 1, 0) : x86_at(base, 0);
