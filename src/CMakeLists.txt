@@ -15,7 +15,25 @@ add_library(kernweld_objects OBJECT
   base/thread.c
   base/view.c
 
+  formula/builtins.c
+  formula/code.c
+  formula/derive.c
+  formula/expand.c
+  formula/faults.c
+  formula/formula.c
+  formula/graph.c
+  formula/lower.c
+  formula/maths/circular.c
+  formula/maths/exponential.c
+  formula/maths/inverse.c
+  formula/maths/logarithm.c
+  formula/outline.c
+  formula/parse.c
+  formula/problem.c
   formula/program.c
+  formula/scan.c
+  formula/terms.c
+  formula/workshop.c
 
   runtime/array.c
   runtime/context.c
@@ -39,6 +57,20 @@ add_library(kernweld_objects OBJECT
   ops/gemm/stack.c
   ops/gemm/strassen.c
 
+  ops/map/map.c
+  ops/map/passes.c
+  ops/pairwise/fold.c
+  ops/pairwise/passes.c
+  ops/plan/cache.c
+  ops/plan/explain.c
+  ops/plan/host_passes.c
+  ops/plan/plan.c
+  ops/plan/planner.c
+  ops/plan/routine.c
+  ops/plan/run.c
+  ops/plan/schedule.c
+
+  ops/search/formula.c
   ops/search/index.c
   ops/search/nearest.c
   ops/search/radius.c

@@ -104,6 +104,8 @@ void kw_context_destroy(kw_context *context) {
     if (!context || --context->handles > 0) return;
     (void)kw_context_wait(context); /* nobody is left to hear of a failure */
     kw_queue_destroy(&context->queue);
+    kw_context_set_explainer(context, NULL);
+    if (context->kernels && !context->inherited_gpu) kw_resource_release(context->kernels);
     if (!context->inherited_gpu) context->device->table->close(context->device);
     kw_pool_destroy(context->pool);
     kw_mutex_destroy(&context->messages_mutex);
@@ -190,7 +192,15 @@ void kw_context_memory(kw_context *context, int64_t *used, int64_t *peak) {
     if (peak) *peak = context ? kw_max(now, atomic_exchange(&context->memory.peak, now)) : 0;
 }
 
+void kw_context_set_explainer(kw_context *context, kw_explainer *explainer) {
+    kw_explainer *earlier = context->explainer;
+    if (explainer) kw_resource_retain(&explainer->resource);
+    context->explainer = explainer;
+    if (earlier) kw_resource_release(&earlier->resource);
+}
+
 void kw_context_set_explanation(kw_context *context, const char *format, ...) {
+    kw_context_set_explainer(context, NULL);
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(context->explanation, sizeof context->explanation, format, arguments);
@@ -207,8 +217,13 @@ typedef struct explain_task {
 static kw_status copy_explanation(kw_task *task, kw_device *device, kw_error *error) {
     (void)device, (void)error;
     explain_task *self = (explain_task *)task;
-    kw_text_copy(self->text, self->text_size, self->context->explanation);
-    self->needed = (int64_t)strlen(self->context->explanation) + 1;
+    kw_explainer *explainer = self->context->explainer;
+    kw_text written = {0};
+    if (explainer) explainer->explain(explainer, &written);
+    const char *text = written.data ? written.data : self->context->explanation;
+    kw_text_copy(self->text, self->text_size, text);
+    self->needed = (int64_t)strlen(text) + 1;
+    kw_text_free(&written);
     return KW_OK;
 }
 

@@ -8,6 +8,7 @@
 #ifndef KW_RUNTIME_CONTEXT_H
 #define KW_RUNTIME_CONTEXT_H
 
+#include "base/text.h"
 #include "runtime/queue.h"
 
 enum { KW_REMEMBERED_THREADS = 64 };
@@ -17,6 +18,12 @@ typedef struct kw_message {
     int64_t age; /* the count of failures reported when it was written */
     char text[KW_MESSAGE_SIZE];
 } kw_message;
+
+/* The head of something that can say how it ran, when that is asked. */
+typedef struct kw_explainer {
+    kw_resource resource;
+    void (*explain)(struct kw_explainer *self, kw_text *text);
+} kw_explainer;
 
 struct kw_context {
     _Atomic int64_t handles; /* the caller's: this one, arrays, futures, indexes */
@@ -31,7 +38,11 @@ struct kw_context {
     kw_mutex messages_mutex;
     int64_t failures;
     kw_message messages[KW_REMEMBERED_THREADS];
-    char explanation[KW_MESSAGE_SIZE]; /* only tasks touch it */
+
+    /* Only tasks touch the rest. */
+    char explanation[KW_MESSAGE_SIZE];
+    kw_explainer *explainer; /* retained, and then it stands for the explanation; or NULL */
+    kw_resource *kernels;    /* the cache of ops/plan, or NULL */
 };
 
 /* Renews the context after a fork. Fails if its device did not survive one. */
@@ -52,5 +63,6 @@ void kw_context_drop(kw_context *context, kw_resource *resource);
 
 /* Lets a task say how it ran; see kw_context_explain. */
 void kw_context_set_explanation(kw_context *context, const char *format, ...) KW_PRINTF(2, 3);
+void kw_context_set_explainer(kw_context *context, kw_explainer *explainer);
 
 #endif

@@ -116,6 +116,18 @@ void kw_queue_submit(kw_queue *queue, kw_task *task) {
     kw_mutex_unlock(&queue->mutex);
 }
 
+kw_task *kw_queue_submit_quick(kw_queue *queue, kw_task *task) {
+    kw_mutex_lock(&queue->mutex);
+    const bool idle = queue->finished == queue->issued;
+    const int64_t ticket = append(queue, task, idle);
+    if (idle) run_first(queue);
+    const bool given_back = idle && !task->outcome.error.status;
+    if (idle && !given_back) keep_unreported(queue, task);
+    run_through(queue, queue->eager ? ticket : 0);
+    kw_mutex_unlock(&queue->mutex);
+    return given_back ? task : NULL;
+}
+
 kw_status kw_queue_run(kw_queue *queue, kw_task *task, kw_error *error) {
     kw_mutex_lock(&queue->mutex);
     run_through(queue, append(queue, task, true));

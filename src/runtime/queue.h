@@ -33,6 +33,10 @@ void kw_queue_restart(kw_queue *queue);
 /* Queues a task and takes it over. */
 void kw_queue_submit(kw_queue *queue, kw_task *task);
 
+/* The same for a task that takes less time than waking a thread: an idle queue runs it at once. If
+ * it then succeeds, it is given back for another use. Otherwise this returns NULL. */
+kw_task *kw_queue_submit_quick(kw_queue *queue, kw_task *task);
+
 /* Queues a task and waits for its outcome. The caller keeps it, so it may be on the stack. */
 kw_status kw_queue_run(kw_queue *queue, kw_task *task, kw_error *error);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ops/search/formula.h"
 #include "runtime/options.h"
 
 static const kw_index_options default_options = {.size = sizeof default_options};
@@ -21,8 +22,9 @@ static kw_status read_options(const kw_context *context, const kw_index_options 
     if (options->method < KW_METHOD_AUTO || options->method > KW_METHOD_REFERENCE)
         return kw_fail(error, KW_INVALID, "method is %d, but must be a KW_METHOD_ value",
                        options->method);
-    if (options->formula)
-        return kw_fail(error, KW_UNSUPPORTED, "this build has no formula metrics");
+    if (options->formula && (options->metric != KW_EUCLIDEAN || options->method != KW_METHOD_AUTO))
+        return kw_fail(error, KW_INVALID,
+                       "with a formula, metric and method must keep their defaults");
     if (options->method == KW_METHOD_REFERENCE && kw_device_has_own_memory(context->device))
         return kw_fail(error, KW_UNSUPPORTED, "the reference method runs on the CPU, not on %s",
                        context->device->name);
@@ -116,6 +118,7 @@ static void free_index(kw_resource *resource) {
     kw_index *index = (kw_index *)resource;
     clear_parts(index->context->device, index->parts, index->part_count);
     kw_free(index->parts);
+    kw_formula_destroy(index->formula);
     if (index->borrowed) kw_resource_release(kw_array_resource(index->borrowed));
     kw_free(index);
 }
@@ -125,16 +128,22 @@ static kw_status new_index(kw_context *context, const kw_array *base,
                            const kw_index_options *options, kw_index **created, kw_error *error) {
     if (kw_check_points(context, base, "base", error)) return KW_INVALID;
     const kw_view *points = &base->buffer.view;
+    kw_formula *formula = NULL;
+    if (options->formula &&
+        kw_formula_metric(context, options->formula, points->shape[1], &formula, error))
+        return error->status;
     kw_part *parts = list_parts(&context->memory, 0, points, 0, error);
     kw_index *index = parts ? kw_allocate(&context->memory, sizeof *index, error) : NULL;
     if (!index) {
         kw_free(parts);
+        kw_formula_destroy(formula);
         return KW_NO_MEMORY;
     }
     *index = (kw_index){.resource = {.references = 1, .destroy = free_index},
                         .context = context,
                         .metric = options->metric,
-                        .method = options->method,
+                        .method = formula ? KW_METHOD_PLAIN : options->method,
+                        .formula = formula,
                         .type = points->type,
                         .columns = points->shape[1],
                         .count = points->shape[0],

@@ -17,6 +17,7 @@ struct kw_index {
     kw_context *context;
     kw_metric metric;
     kw_method method;
+    kw_formula *formula; /* from kw_formula_metric, and then the metric; or NULL */
     kw_type type;
     int64_t columns;
     _Atomic int64_t count;

@@ -16,8 +16,9 @@ static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     const double cap = self->sweep.options.max_distance;
     kw_buffer distances = {0};
     kw_buffer indices = {0};
-    kw_status status = kw_stage_output(device, KW_ON_DEVICE, self->distances, &distances, error);
-    if (!status) status = kw_stage_output(device, KW_ON_DEVICE, self->indices, &indices, error);
+    const kw_place place = self->sweep.index->formula ? KW_ON_HOST : KW_ON_DEVICE;
+    kw_status status = kw_stage_output(device, place, self->distances, &distances, error);
+    if (!status) status = kw_stage_output(device, place, self->indices, &indices, error);
     const kw_search_job goal = {
         .bound = isnan(cap) ? INFINITY : kw_metric_flip(self->sweep.index->metric, cap),
         .k = self->k,

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "ops/search/formula.h"
 #include "runtime/options.h"
 
 static const kw_search_options default_options = {
@@ -66,7 +67,9 @@ static kw_status search_part(const kw_sweep *sweep, kw_search_job job, const kw_
         job.sketch = part->sketch;
         job.mask = (const uint8_t *)mask.view.data;
         job.first_index = part->first;
-        status = device->table->search->search(device, &job, error);
+        const kw_formula *formula = sweep->index->formula;
+        status = formula ? kw_formula_search(sweep->index->context, formula, &job, error)
+                         : device->table->search->search(device, &job, error);
     }
     kw_buffer_destroy(device, &mask);
     kw_buffer_destroy(device, &points);
