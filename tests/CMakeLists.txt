@@ -46,8 +46,10 @@ foreach(name
     devices/cpu/map
     devices/cpu/pairwise
     devices/cuda/guest
+    devices/cuda/primitives
     devices/cuda/ptx)
   kw_add_test(${name} test_support kernweld_objects)
 endforeach()
 target_sources(test_devices_cpu_jit PRIVATE devices/cpu/programs.c)
+target_sources(test_devices_cuda_primitives PRIVATE devices/cpu/programs.c)
 target_compile_definitions(test_devices_cuda_ptx PRIVATE KW_PTXAS="${KW_PTXAS}")
