@@ -28,20 +28,33 @@ static outcome set_real(const option *self, const char *text, double *field) {
     return SUCCESS;
 }
 
-static outcome set_choice(const option *self, const char *text, int64_t *field) {
-    *field = 0;
-    for (const char *at = self->value; *at; ++*field) {
-        const size_t length = strcspn(at, "|");
-        if (strlen(text) == length && strncmp(at, text, length) == 0) return SUCCESS;
-        at += length + (at[length] == '|');
+int64_t find_choice(const char *choices, const char *text) {
+    for (int64_t position = 0; *choices; position++) {
+        const size_t length = strcspn(choices, "|");
+        if (strlen(text) == length && strncmp(choices, text, length) == 0) return position;
+        choices += length + (choices[length] == '|');
     }
+    return -1;
+}
+
+static outcome set_choice(const option *self, const char *text, int64_t *field) {
+    if ((*field = find_choice(self->value, text)) >= 0) return SUCCESS;
     return misuse("%s takes %s, not \"%s\"", self->name, self->value, text);
+}
+
+static outcome append(const char *text, text_list *field) {
+    const char **values = realloc(field->values, (size_t)(field->count + 1) * sizeof *values);
+    if (!values) return fail("out of memory for the arguments");
+    field->values = values;
+    values[field->count++] = text;
+    return SUCCESS;
 }
 
 static outcome set_value(const option *self, const char *text, void *field) {
     if (self->kind == OPTION_INTEGER) return set_integer(self, text, field);
     if (self->kind == OPTION_REAL) return set_real(self, text, field);
     if (self->kind == OPTION_CHOICE) return set_choice(self, text, field);
+    if (self->kind == OPTION_LIST) return append(text, field);
     *(const char **)field = text;
     return *text ? SUCCESS : misuse("%s needs a value", self->name);
 }
@@ -74,12 +87,18 @@ static outcome take_option(const command *self, operands arguments, int *positio
     return misuse("%s has no option %s", self->name, argument);
 }
 
+/* Options of one letter are told from a formula such as "-a*b" by their length. */
+static bool is_leading_formula(const command *self, int position, const char *argument) {
+    return self->formula_first && position == 0 && strlen(argument) > 2 && argument[1] != '-';
+}
+
 outcome parse_arguments(const command *self, operands *arguments, void *settings) {
     int kept = 0;
     bool options_ended = false;
     for (int i = 0; i < arguments->count; i++) {
         char *argument = arguments->values[i];
-        if (options_ended || argument[0] != '-' || !argument[1])
+        if (options_ended || argument[0] != '-' || !argument[1] ||
+            is_leading_formula(self, i, argument))
             arguments->values[kept++] = argument;
         else if (strcmp(argument, "--") == 0)
             options_ended = true;

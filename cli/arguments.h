@@ -12,8 +12,15 @@ typedef enum {
     OPTION_TEXT,    /* const char * */
     OPTION_INTEGER, /* int64_t, from `least` */
     OPTION_REAL,    /* double, never NaN */
+    OPTION_LIST,    /* text_list: the option may be repeated */
     OPTION_CHOICE   /* int64_t: the position in `value`, which reads "one|two|three" */
 } option_kind;
+
+/* Zero it first, and free `values` in any case. */
+typedef struct text_list {
+    const char **values;
+    int count;
+} text_list;
 
 typedef struct option {
     const char *name;  /* with its dashes; NULL ends a table */
@@ -41,13 +48,18 @@ typedef struct command {
     const char *name, *summary, *usage, *details;
     option_group groups[4];
     int least_operands, most_operands;
+    bool formula_first; /* the first argument may start with a minus sign, and be no option */
     outcome (*run)(operands arguments);
 } command;
 
+extern const command map_command, pairwise_command;
 extern const command knn_command, devices_command, selftest_command;
 
 /* Sets the fields of `settings` that are given, and leaves the operands in `arguments`. */
 outcome parse_arguments(const command *self, operands *arguments, void *settings);
+
+/* The position of `text` in `choices`, which reads "one|two|three"; or -1. */
+int64_t find_choice(const char *choices, const char *text);
 
 bool asks_for_help(operands arguments);
 void print_help(const command *self);

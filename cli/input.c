@@ -18,7 +18,7 @@ const option csv_options[] = {
      .help = "CSV: the decimal mark"},
     {0}};
 
-static outcome load(kw_context *context, const char *path, const csv_settings *csv, input *self) {
+outcome load_table(const char *path, const csv_settings *csv, kw_table **table) {
     kw_table_options options;
     kw_table_options_init(&options, sizeof options);
     options.columns = csv->columns;
@@ -27,9 +27,12 @@ static outcome load(kw_context *context, const char *path, const csv_settings *c
     options.separator = (const int32_t[]){0, ',', ';', '\t', ' ', '|'}[csv->separator];
     options.decimal = (const int32_t[]){0, '.', ','}[csv->decimal];
     char message[KW_MESSAGE_SIZE];
-    if (kw_table_load(path, &options, &self->table, message, sizeof message))
-        return fail("%s", message);
+    if (kw_table_load(path, &options, table, message, sizeof message)) return fail("%s", message);
+    return SUCCESS;
+}
 
+static outcome load(kw_context *context, const char *path, const csv_settings *csv, input *self) {
+    if (load_table(path, csv, &self->table)) return FAILURE;
     int64_t shape[] = {1, 1};
     for (int32_t axis = 0; axis < kw_table_rank(self->table); axis++)
         shape[axis > 0] *= kw_table_shape(self->table, axis);

@@ -13,6 +13,9 @@ typedef struct csv_settings {
 
 extern const option csv_options[];
 
+/* A file as it is, of any rank. */
+outcome load_table(const char *path, const csv_settings *csv, kw_table **table);
+
 /* Zero it first, and release it even if loading fails. */
 typedef struct input {
     const char *path;

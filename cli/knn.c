@@ -4,28 +4,29 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bindings.h"
 #include "devices.h"
 #include "neighbours.h"
 #include "output.h"
 #include "progress.h"
 
 typedef struct knn_settings {
-    int64_t k, metric, limit;    /* k is 0 and limit is -1 unless given */
+    int64_t k, limit;            /* k is 0 and limit is -1 unless given */
     double radius, max_distance; /* NaN unless given */
-    const char *mask, *labels, *truth, *output, *distances;
+    const char *metric, *mask, *labels, *truth, *output, *distances;
     bool pairs_once, explain;
     csv_settings csv;
     device_settings device;
 } knn_settings;
 
 #define FIELD(name) offsetof(knn_settings, name)
+#define METRICS "euclidean|sqeuclidean|manhattan|chebyshev|cosine|dot" /* as in kw_metric */
 
 static const option knn_options[] = {
     {"-k", "N", OPTION_INTEGER, FIELD(k), .help = "find the N nearest points", .least = 1},
     {"--radius", "R", OPTION_REAL, FIELD(radius), .help = "find every point within R, inclusive"},
-    /* In the order of kw_metric. */
-    {"--metric", "euclidean|sqeuclidean|manhattan|chebyshev|cosine|dot", OPTION_CHOICE,
-     FIELD(metric), .help = "default: euclidean; with dot, larger is nearer"},
+    {"--metric", METRICS "|FORMULA", OPTION_TEXT, FIELD(metric),
+     .help = "default: euclidean; with dot, larger is nearer"},
     {"--max-distance", "D", OPTION_REAL, FIELD(max_distance),
      .help = "with -k: leave out points farther than D"},
     {"--limit", "N", OPTION_INTEGER, FIELD(limit),
@@ -46,6 +47,8 @@ static const option knn_options[] = {
 
 typedef struct knn_job {
     knn_settings settings;
+    kw_metric metric;
+    kw_formula *formula; /* NULL unless it stands in for the metric */
     kw_context *context;
     input base, separate_queries, mask, labels, truth;
     const input *queries; /* the base, in a self-search */
@@ -69,6 +72,15 @@ static outcome check_settings(const knn_settings *settings, bool self_search) {
     if (settings->distances && strcmp(settings->distances, settings->output) == 0)
         return misuse("the result and --distances both go to %s", settings->output);
     return SUCCESS;
+}
+
+/* A lone name is no use as a formula, so it is a metric's, however it is spelled. */
+static outcome read_metric(knn_job *job) {
+    const char *text = job->settings.metric;
+    if (!text) return SUCCESS;
+    if (text[name_length(text)]) return read_formula(text, &job->formula);
+    if ((job->metric = (kw_metric)find_choice(METRICS, text)) >= 0) return SUCCESS;
+    return misuse("--metric takes " METRICS " or a formula in x and y, not \"%s\"", text);
 }
 
 static outcome load_mask(knn_job *job) {
@@ -118,7 +130,8 @@ static kw_status start_search(knn_job *job) {
     const knn_settings *settings = &job->settings;
     kw_index_options index;
     kw_index_options_init(&index, sizeof index);
-    index.metric = (kw_metric)settings->metric;
+    index.metric = job->metric;
+    index.formula = job->formula;
     kw_search_options search;
     kw_search_options_init(&search, sizeof search);
     search.max_distance = settings->max_distance;
@@ -136,17 +149,6 @@ static kw_status start_search(knn_job *job) {
     if (status) return status;
     return kw_knn(job->context, base, queries, settings->k, &index, &search, out->distances,
                   out->indices);
-}
-
-static outcome explain(kw_context *context) {
-    const int64_t size = kw_context_explain(context, NULL, 0);
-    char *text = allocate(size, 1, 1);
-    if (!text) return FAILURE;
-    (void)kw_context_explain(context, text, size);
-    const size_t length = strlen(text);
-    note("%.*s", (int)length - (length > 0 && text[length - 1] == '\n'), text);
-    free(text);
-    return SUCCESS;
 }
 
 static outcome search(knn_job *job) {
@@ -173,7 +175,7 @@ static outcome write_result(knn_job *job) {
 /* The distances go first: the result may be for standard output, where nothing can be taken back.
  */
 static outcome write_outputs(knn_job *job) {
-    const double worst = job->settings.metric == KW_DOT ? -INFINITY : INFINITY;
+    const double worst = job->metric == KW_DOT ? -INFINITY : INFINITY;
     if (job->distances_file && write_distances(job->distances_file, &job->found, worst))
         return FAILURE;
     return write_result(job) ? FAILURE : commit_outputs(&job->files);
@@ -213,6 +215,7 @@ static void release_job(knn_job *job) {
     release_neighbours(&job->found);
     free(job->predicted);
     kw_array_destroy(job->mask_array);
+    kw_formula_destroy(job->formula);
     input *const inputs[] = {&job->base, &job->separate_queries, &job->mask, &job->labels,
                              &job->truth};
     for (int i = 0; i < COUNT_OF(inputs); i++)
@@ -224,6 +227,7 @@ static outcome run_knn(operands arguments) {
     knn_job job = {.settings = {.limit = -1, .radius = NAN, .max_distance = NAN, .output = "-"}};
     outcome result = parse_arguments(&knn_command, &arguments, &job.settings);
     if (!result) result = check_settings(&job.settings, arguments.count == 1);
+    if (!result) result = read_metric(&job);
     if (!result) result = open_device(&job.settings.device, &job.context);
     if (!result) result = load_inputs(&job, arguments);
     if (!result) result = open_outputs(&job);
@@ -245,6 +249,7 @@ const command knn_command = {
         "Examples:\n"
         "  kernweld knn base.npy queries.npy -k 10 -o indices.npy --distances distances.npy\n"
         "  kernweld knn places.csv --columns x,y --radius 0.5 --pairs-once\n"
+        "  kernweld knn base.npy queries.npy -k 3 --metric 'sum(abs(x - y)**3)'\n"
         "  kernweld knn train.npy test.npy -k 5 --labels train-y.npy --truth test-y.npy\n"
         "  kernweld knn base.fvecs query.fvecs -k 100 --truth groundtruth.ivecs -o found.ivecs\n",
     .groups = {{knn_options, 0}, {csv_options, FIELD(csv)}, {device_options, FIELD(device)}},

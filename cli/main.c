@@ -9,7 +9,8 @@
 #include "arguments.h"
 #include "progress.h"
 
-static const command *const commands[] = {&knn_command, &devices_command, &selftest_command};
+static const command *const commands[] = {&knn_command, &map_command, &pairwise_command,
+                                          &devices_command, &selftest_command};
 
 static void print_overview(void) {
     printf("Usage: kernweld COMMAND [ARGUMENTS]\n"
@@ -21,6 +22,7 @@ static void print_overview(void) {
            "Exit status: 0, 1 for a failure, 2 for wrong usage.\n\nExamples:\n"
            "  kernweld knn base.npy queries.csv -k 10\n"
            "  kernweld knn train.npy test.npy -k 5 --labels classes.npy -o predicted.csv\n"
+           "  kernweld map 'a*b + 1' a=a.npy b=b.csv\n"
            "  kernweld selftest --device cpu\n");
 }
 

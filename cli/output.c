@@ -4,7 +4,7 @@
 
 #include "progress.h"
 
-enum { ELEMENTS_BETWEEN_CHECKS = 1 << 18, ELEMENT_SIZE = 8 };
+enum { ELEMENTS_BETWEEN_CHECKS = 1 << 18 };
 
 outcome open_output(outputs *all, const char *path, bool rounds, kw_output **file) {
     assert(all->count < COUNT_OF(all->files));
@@ -25,20 +25,28 @@ outcome write_names(kw_output *file, const char *const *names, int count) {
     return SUCCESS;
 }
 
+static outcome write_block(kw_output *file, kw_type type, int32_t rank, const int64_t *shape,
+                           const void *data) {
+    if (check_interrupt()) return FAILURE;
+    char message[KW_MESSAGE_SIZE];
+    if (kw_output_write(file, type, rank, shape, data, message, sizeof message))
+        return fail("%s", message);
+    return SUCCESS;
+}
+
 outcome write_array(kw_output *file, kw_type type, int32_t rank, const int64_t *shape,
                     const void *data) {
-    const int64_t rows = shape[0], columns = rank > 1 ? shape[1] : 1;
+    if (!kw_output_is_text(file) || rank == 0) return write_block(file, type, rank, shape, data);
     /* Text is slow enough to be worth interrupting. */
-    const int64_t step =
-        kw_output_is_text(file) ? ELEMENTS_BETWEEN_CHECKS / (columns + 1) + 1 : rows;
-    int64_t first = 0;
+    const int64_t rows = shape[0];
+    int64_t columns = 1, first = 0;
+    for (int32_t axis = 1; axis < rank; axis++)
+        columns *= shape[axis];
+    const int64_t step = ELEMENTS_BETWEEN_CHECKS / (columns + 1) + 1;
     do {
-        if (check_interrupt()) return FAILURE;
         const int64_t block[] = {rows - first < step ? rows - first : step, columns};
-        const char *start = (const char *)data + first * columns * ELEMENT_SIZE;
-        char message[KW_MESSAGE_SIZE];
-        if (kw_output_write(file, type, rank, block, start, message, sizeof message))
-            return fail("%s", message);
+        const char *start = (const char *)data + first * columns * (type == KW_F32 ? 4 : 8);
+        if (write_block(file, type, 2, block, start)) return FAILURE;
         first += step;
     } while (first < rows);
     return SUCCESS;

@@ -17,7 +17,7 @@ outcome open_output(outputs *all, const char *path, bool rounds, kw_output **fil
 
 outcome write_names(kw_output *file, const char *const *names, int count);
 
-/* Writes (rows, columns) elements of f64 or i64, or a vector if `rank` is 1. */
+/* Writes an array of f64, f32 or i64. As text, all axes but the first make a row. */
 outcome write_array(kw_output *file, kw_type type, int32_t rank, const int64_t *shape,
                     const void *data);
 

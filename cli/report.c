@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void print_line(const char *prefix, const char *format, va_list arguments) {
     (void)fputs(prefix, stderr);
@@ -30,6 +31,17 @@ outcome check(kw_context *context, kw_status status) {
     char message[KW_MESSAGE_SIZE];
     kw_context_message(context, message, sizeof message);
     return fail("%s", message);
+}
+
+outcome explain(kw_context *context) {
+    const int64_t size = kw_context_explain(context, NULL, 0);
+    char *text = allocate(size, 1, 1);
+    if (!text) return FAILURE;
+    (void)kw_context_explain(context, text, size);
+    const size_t length = strlen(text);
+    note("%.*s", (int)length - (length > 0 && text[length - 1] == '\n'), text);
+    free(text);
+    return SUCCESS;
 }
 
 void *allocate(int64_t rows, int64_t columns, int64_t element_size) {

@@ -22,6 +22,9 @@ void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* The outcome of a call on `context`. */
 outcome check(kw_context *context, kw_status status);
 
+/* Prints how the context's latest operation ran. */
+outcome explain(kw_context *context);
+
 /* A zeroed matrix for the caller to free; or NULL, after a complaint. */
 void *allocate(int64_t rows, int64_t columns, int64_t element_size);
 

@@ -1,4 +1,6 @@
-/* `kernweld selftest`: every device against the reference, bit for bit. */
+/* `kernweld selftest`: every device's searches against the reference, bit for bit. */
+#include "selftest.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -71,11 +73,6 @@ typedef struct trial {
     double radius;
     neighbours expected[2]; /* by k, by radius */
 } trial;
-
-typedef struct subject {
-    kw_context *context;
-    int passed, failed;
-} subject;
 
 static int64_t row_size(const test_case *test) {
     static const int64_t sizes[] = {
@@ -264,6 +261,8 @@ static outcome run_selftest(operands arguments) {
     if (!result) result = open_device(&(device_settings){"cpu", settings.threads}, &oracle);
     if (!result) result = open_subjects(settings, devices, &count);
     if (!result) result = run_cases(oracle, devices, count);
+    for (int i = 0; i < count && !result; i++)
+        examine_formulas(&devices[i]);
     if (!result) result = print_verdicts(devices, count);
     for (int i = 0; i < count; i++)
         kw_context_destroy(devices[i].context);
@@ -272,8 +271,7 @@ static outcome run_selftest(operands arguments) {
 }
 
 const command selftest_command = {.name = "selftest",
-                                  .summary =
-                                      "Check every device against the reference, bit for bit",
+                                  .summary = "Check that every device gives the right answers",
                                   .usage = "[OPTIONS]",
                                   .details = "Examples:\n"
                                              "  kernweld selftest\n"

@@ -63,6 +63,7 @@ def test_constants():
         ("", _library.TYPES),
         ("", _library.METRICS),
         ("METHOD_", _library.METHODS),
+        ("REDUCE_", _library.REDUCTIONS),
     ):
         ours |= {prefix + name.upper(): code for name, code in codes.items()}
     assert ours == {name: header[name] for name in ours}

@@ -9,8 +9,9 @@
 from . import _library
 from ._context import devices
 from ._errors import Error
+from ._fused import Map, Pairwise, map, pairwise
 from ._search import Index, knn
 
-__all__ = ["Error", "Index", "__version__", "devices", "knn"]
+__all__ = ["Error", "Index", "Map", "Pairwise", "__version__", "devices", "knn", "map", "pairwise"]
 
 __version__: str = _library.version()

@@ -57,6 +57,12 @@ class Context:
         lib.kw_context_message(self.handle, *text.arguments)
         return str(text)
 
+    def explain(self) -> str:
+        """How the latest operation ran."""
+        text = Text(lib.kw_context_explain(self.handle, None, 0))
+        lib.kw_context_explain(self.handle, *text.arguments)
+        return str(text)
+
     def check(self, status: int) -> None:
         if status != OK:
             raise Error(self.message())

@@ -31,6 +31,18 @@ def real(name: str, value: SupportsFloat) -> float:
     raise Error(f"{name} is {value!r}, but must be a number")
 
 
+def c_text(name: str, value: str) -> bytes:
+    if not isinstance(value, str):
+        raise Error(f"{name} is {value!r}, but must be text")
+    try:
+        if "\0" not in value:
+            return value.encode()
+        position = value.index("\0")
+    except UnicodeEncodeError as error:
+        position = error.start
+    raise Error(f"{name} has {value[position]!r} at position {position + 1}, which is not text")
+
+
 def choice(name: str, value: str, codes: Mapping[str, int]) -> int:
     if not isinstance(value, str) or value not in codes:
         raise Error(f"{name} is {value!r}, but must be one of {', '.join(codes)}")

@@ -5,6 +5,7 @@ arrays are asked for their addresses directly, as a DLPack export takes longer t
 """
 
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
 from types import SimpleNamespace
@@ -148,6 +149,13 @@ _HOST = Home(None)
 def is_foreign(value: Array) -> bool:
     """Whether `value` is read through DLPack, rather than by NumPy."""
     return not isinstance(value, np.ndarray) and hasattr(value, "__dlpack_device__")
+
+
+def home_among(homes: Iterable[Home]) -> Home:
+    """Where a result of several inputs goes: the first on a GPU, else the first framework's."""
+    return max(
+        homes, key=lambda home: (home.gpu is not None, type(home) is not Home), default=_HOST
+    )
 
 
 def home_of(name: str, value: Array) -> Home:

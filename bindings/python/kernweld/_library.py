@@ -10,10 +10,16 @@ from typing import Any
 OK, LIMIT, PENDING = 0, 5, 9
 MESSAGE_SIZE = 512
 WRAP_READ_ONLY, WRAP_DEVICE = 1, 2
+MAX_RANK = 8
+REDUCE_NONE = 0
+ROLE_PARAMETER, ROLE_I, ROLE_J = 0, 1, 2
 
 TYPES = {"f64": 0, "f32": 1, "f16": 2, "u8": 3, "i8": 4, "i32": 5, "i64": 6}
 METRICS = {"euclidean": 0, "sqeuclidean": 1, "manhattan": 2, "chebyshev": 3, "cosine": 4, "dot": 5}
 METHODS = {"auto": 0, "plain": 1, "reference": 2}
+REDUCTIONS = {
+    "sum": 1, "min": 2, "max": 3, "logsumexp": 4, "argmin": 5, "argmax": 6, "kmin": 7, "kmax": 8
+}  # fmt: skip
 
 Handle = c_void_p
 
@@ -39,6 +45,11 @@ class ContextOptions(Options):
         ("adopt_stream", c_int32),
         ("stream", c_uint64),
     )
+
+
+class PlanOptions(Options):
+    c_name = "kw_plan_options"
+    _fields_ = (("size", c_int64), ("k", c_int64), ("precision", c_int64))
 
 
 class IndexOptions(Options):
@@ -67,6 +78,7 @@ _Status = c_int32
 _NewHandle = POINTER(Handle)
 _Int64s = POINTER(c_int64)
 _Context = POINTER(ContextOptions)
+_Plan = POINTER(PlanOptions)
 _Index = POINTER(IndexOptions)
 _Search = POINTER(SearchOptions)
 _TEXT = (c_char_p, c_int64)
@@ -96,6 +108,17 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "kw_array_rank": (c_int32, Handle),
     "kw_array_shape": (c_int64, Handle, c_int32),
     "kw_array_data": (c_void_p, Handle),
+    "kw_formula_parse": (_Status, c_char_p, _NewHandle, *_TEXT),
+    "kw_formula_destroy": (None, Handle),
+    "kw_plan_options_init": (None, _Plan, c_int64),
+    "kw_map_create": (_Status, Handle, Handle, c_int32, _Plan, _NewHandle),
+    "kw_pairwise_create": (_Status, Handle, Handle, c_int32, _Plan, _NewHandle),
+    "kw_plan_bind": (_Status, Handle, c_char_p, c_int32, Handle, Handle),
+    "kw_plan_set": (_Status, Handle, c_char_p, c_double),
+    "kw_plan_result": (_Status, Handle, POINTER(c_int32), POINTER(c_int32), _Int64s),
+    "kw_plan_run": (_Status, Handle, Handle, Handle),
+    "kw_plan_gradient": (_Status, Handle, c_char_p, c_char_p, _NewHandle),
+    "kw_plan_destroy": (None, Handle),
     "kw_index_options_init": (None, _Index, c_int64),
     "kw_search_options_init": (None, _Search, c_int64),
     "kw_index_create": (_Status, Handle, Handle, _Index, _NewHandle),

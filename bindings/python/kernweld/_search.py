@@ -7,6 +7,7 @@ from typing import Literal
 from ._call import F16, F32, F64, I8, I64, U8, Call, Wrapped, calling
 from ._context import Context, get_context
 from ._errors import Error, choice, integer, real
+from ._formula import parse
 from ._homes import Array, Home
 from ._inputs import Input
 from ._library import METHODS, METRICS, Handle, IndexOptions, SearchOptions, lib
@@ -36,7 +37,7 @@ def knn(
     base against itself, leaving out each point's own index.
 
     metric: "euclidean", "sqeuclidean", "manhattan", "chebyshev", "cosine" (1 - cos), or "dot" (the
-        product itself, largest first).
+        product itself, largest first); or a formula in the query x and the base point y.
     max_distance: leave out neighbours worse than this, in the metric's units.
     mask: a bool or uint8 for each base point; those at 0 are left out.
     method: every method gives the same answer; "plain" and "reference" are slower, for checking.
@@ -195,11 +196,13 @@ def _neighbours(
 
 
 def _index_options(metric: str, method: str, *, borrow: bool = False) -> IndexOptions:
-    return IndexOptions(
-        metric=choice("metric", metric, METRICS),
-        method=choice("method", method, METHODS),
-        borrow=bool(borrow),
-    )
+    options = IndexOptions(method=choice("method", method, METHODS), borrow=bool(borrow))
+    # A lone name is no use as a formula, so it is a metric's, however it is spelled.
+    if isinstance(metric, str) and not metric.isidentifier():
+        options.formula = options.keeps_alive = parse(metric)
+    else:
+        options.metric = choice("metric", metric, METRICS)
+    return options
 
 
 def _search_options(

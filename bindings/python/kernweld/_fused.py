@@ -1,0 +1,176 @@
+"""Maps and pairwise reductions: a formula as one fused kernel."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal
+
+from ._context import get_context
+from ._errors import Error, choice, integer
+from ._formula import parse
+from ._homes import Array
+from ._inputs import Input
+from ._library import REDUCE_NONE, REDUCTIONS, ROLE_I, ROLE_J, ROLE_PARAMETER, PlanOptions, lib
+from ._plan import Binding, Inputs, Plan, home_of_bindings, read_inputs
+
+MapReduction = Literal["sum", "min", "max"]
+Reduction = Literal["sum", "min", "max", "logsumexp", "argmin", "argmax", "kmin", "kmax"]
+Precision = Literal["f32", "f64"]
+
+_PRECISIONS = {"f32": 32, "f64": 64}
+_MAP_REDUCTIONS = {name: REDUCTIONS[name] for name in ("sum", "min", "max")}
+
+
+def map(
+    formula: str,
+    inputs: Inputs | None = None,
+    *,
+    reduce: MapReduction | None = None,
+    out: Array | None = None,
+    precision: Precision | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Array:
+    """Computes `formula` at each element of `inputs`, which broadcast as NumPy's arrays do.
+
+    inputs: arrays and numbers, in a dict by name, or in a list as _1, _2 and so on.
+    reduce: "sum", "min" or "max" of all the elements, in the same pass.
+    out: an array of floats to write and return. It may be an input.
+    precision: by default f64 if an array is of f64 or of integers wider than 16 bits, else f32.
+    device: a name from `devices()`. "auto" is the GPU that holds the inputs, else the best present.
+    threads: by default, as many as the process may use.
+    """
+    plan = Map(formula, inputs, reduce=reduce, precision=precision, device=device, threads=threads)
+    plan._binds_every_run = False  # nothing can have changed
+    return plan(out=out)
+
+
+def pairwise(
+    formula: str,
+    reduce: Reduction | None,
+    *,
+    i: Mapping[str, Array],
+    j: Mapping[str, Array],
+    params: Mapping[str, Array] | None = None,
+    k: int | None = None,
+    i_rows: Array | None = None,
+    j_rows: Array | None = None,
+    out: Array | None = None,
+    precision: Precision | None = None,
+    device: str = "auto",
+    threads: int | None = None,
+) -> Array:
+    """Computes `formula` for each row of the arrays in `i` and each row of those in `j`.
+
+    reduce: over j. "sum", "min", "max", "logsumexp", "argmin" and "argmax" give (m,), or (m, c) for
+        a vector formula. "kmin" and "kmax" give values and indices, both (m, k), best first. None
+        gives the (m, n) matrix, which is otherwise never stored.
+    i, j: arrays by name, of shape (rows,), (rows, d) or (batch..., rows, d).
+    params: numbers and vectors by name.
+    i_rows, j_rows: the rows to use of that side's arrays, as a vector of integers.
+    out: an array to write and return; for "kmin" and "kmax", a tuple of two.
+
+    The other options are those of `map`.
+    """
+    plan = Pairwise(
+        formula, reduce, i=i, j=j, params=params, k=k, i_rows=i_rows, j_rows=j_rows,
+        precision=precision, device=device, threads=threads,
+    )  # fmt: skip
+    return plan(out=out)
+
+
+class Map(Plan):
+    """A `map` to run often. Each call reads the arrays' current contents."""
+
+    __module__ = "kernweld"
+    _binds_every_run = True  # an array that has to be converted is then converted afresh
+
+    def __init__(
+        self,
+        formula: str,
+        inputs: Inputs | None = None,
+        *,
+        reduce: MapReduction | None = None,
+        precision: Precision | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        if reduce is not None:
+            choice("reduce", reduce, _MAP_REDUCTIONS)
+        bindings = {
+            name: Binding(ROLE_PARAMETER, value)
+            for name, value in read_inputs("inputs", inputs).items()
+        }
+        options = _options(precision)
+        _start(self, lib.kw_map_create, formula, reduce, options, bindings, device, threads)
+
+
+class Pairwise(Plan):
+    """A `pairwise` to run often. It packs each array once: give it again after changing it."""
+
+    __module__ = "kernweld"
+
+    def __init__(
+        self,
+        formula: str,
+        reduce: Reduction | None,
+        *,
+        i: Mapping[str, Array],
+        j: Mapping[str, Array],
+        params: Mapping[str, Array] | None = None,
+        k: int | None = None,
+        i_rows: Array | None = None,
+        j_rows: Array | None = None,
+        precision: Precision | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        if reduce is not None:
+            choice("reduce", reduce, REDUCTIONS)
+        if (k is None) == (reduce in ("kmin", "kmax")):
+            raise Error(f"k is {k} and reduce is {reduce!r}, but k goes with kmin and kmax")
+        bindings: dict[str, Binding] = {}
+        for argument, role, inputs, rows in (
+            ("i", ROLE_I, i, _index_map("i_rows", i_rows)),
+            ("j", ROLE_J, j, _index_map("j_rows", j_rows)),
+            ("params", ROLE_PARAMETER, params, None),
+        ):
+            for name, value in read_inputs(argument, inputs).items():
+                if name in bindings:
+                    raise Error(f"{name!r} is in more than one of i, j and params")
+                bindings[name] = Binding(role, value, rows)
+        options = _options(precision, k)
+        _start(self, lib.kw_pairwise_create, formula, reduce, options, bindings, device, threads)
+
+
+def _options(precision: str | None, k: int | None = None) -> PlanOptions:
+    return PlanOptions(
+        k=None if k is None else integer("k", k),
+        precision=None if precision is None else choice("precision", precision, _PRECISIONS),
+    )
+
+
+def _index_map(name: str, rows: Array | None) -> Input | None:
+    if rows is None:
+        return None
+    first = rows[0] if isinstance(rows, (list, tuple)) and rows else rows
+    if "bool" in str(getattr(first, "dtype", type(first))):
+        raise Error(f"{name} holds bools, but must list row numbers: see np.flatnonzero")
+    return Input(name, rows)
+
+
+def _start(
+    plan: Plan,
+    create: Callable[..., int],
+    formula: str,
+    reduce: str | None,
+    options: PlanOptions,
+    bindings: dict[str, Binding],
+    device: str,
+    threads: int | None,
+) -> None:
+    parsed = parse(formula)
+    context = get_context(device, threads, home_of_bindings(bindings).gpu)
+    code = REDUCE_NONE if reduce is None else REDUCTIONS[reduce]
+    title = repr(formula) if reduce is None else f"{reduce} of {formula!r}"
+    arguments = context.handle, parsed, code, options
+    plan._open(context, title, reduce, bindings, lambda handle: create(*arguments, handle))
+    plan._check()
