@@ -37,7 +37,7 @@ lint: build/venv/lint.installed
 	@$(call build,-DKW_TESTS=ON -DKW_WERROR=ON)
 	@scripts/lint.sh $(FILES)
 
-bench: all build/venv/bench.installed $(if $(filter cuda%,$(DEVICE)),build/venv/bench-gpu.installed)
+bench: all build/venv/bench.installed
 	@data=$$(scripts/fashion.sh) && set -f && \
 	    KERNWELD_FASHION="$$data" build/venv/bin/python -m bench --device $(DEVICE) $(ROWS)
 

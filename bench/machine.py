@@ -33,7 +33,8 @@ class Machine:
     @cached_property
     def torch(self) -> Any:
         torch = importlib.import_module("torch")
-        torch.cuda.set_device(self.name)
+        if self.is_gpu:
+            torch.cuda.set_device(self.name)
         return torch
 
     @cached_property
@@ -73,9 +74,7 @@ class Machine:
         return "\n".join(lines)
 
     def explain(self) -> str:
-        text = Text(lib.kw_context_explain(self._context.handle, None, 0))
-        lib.kw_context_explain(self._context.handle, *text.arguments)
-        return str(text)
+        return self._context.explain()
 
     def memory(self) -> tuple[int, int]:
         """The bytes that the context counts: now, and at most since the previous call."""

@@ -60,6 +60,9 @@ KW_API int64_t KW_CALL kw_table_shape(const kw_table *table, int32_t axis);
 /* The elements: row-major, aligned, writable, never NULL, and the table's until it is destroyed. */
 KW_API void *KW_CALL kw_table_data(const kw_table *table);
 
+/* Nonzero for CSV and TSV, which give a matrix even where they hold a vector. */
+KW_API int32_t KW_CALL kw_table_is_text(const kw_table *table);
+
 /* The name that a CSV file's header gives to a column, counted from 0; otherwise "". */
 KW_API void KW_CALL kw_table_name(const kw_table *table, int64_t column, char *name,
                                   int64_t name_size);

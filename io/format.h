@@ -10,6 +10,7 @@
 struct kw_table {
     kw_type type;
     int32_t rank;
+    bool is_text;
     int64_t shape[KW_MAX_RANK];
     kw_bytes elements;
     kw_bytes names;       /* each ends in NUL */

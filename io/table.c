@@ -47,6 +47,7 @@ static kw_status read_table(kw_reader *reader, const char *path, kw_table *table
     if (reader->options.columns && !reader->format->separator)
         return kw_fail(error, KW_INVALID, "columns can be picked from CSV, but this is %s",
                        reader->format->name);
+    table->is_text = reader->format->separator != 0;
     table->elements.limit = reader->options.memory_limit;
     table->names.limit = table->name_starts.limit = INT64_MAX; /* bounded by the text */
     if ((status = reader->format->read(reader, table, error))) return status;
@@ -104,6 +105,10 @@ int64_t KW_CALL kw_table_shape(const kw_table *table, int32_t axis) {
 
 void *KW_CALL kw_table_data(const kw_table *table) {
     return table ? table->elements.data : NULL;
+}
+
+int32_t KW_CALL kw_table_is_text(const kw_table *table) {
+    return table && table->is_text;
 }
 
 void KW_CALL kw_table_name(const kw_table *table, int64_t column, char *name, int64_t name_size) {
