@@ -32,6 +32,7 @@ KW_SHARED int64_t kw_round_up(int64_t size, int64_t step) {
 
 /* These two take sizes >= 0 and saturate at INT64_MAX, which every allocator refuses. */
 KW_SHARED int64_t kw_size_product(int64_t a, int64_t b) {
+    if ((a | b) <= INT32_MAX) return a * b; /* spares the division */
     return b != 0 && a > INT64_MAX / b ? INT64_MAX : a * b;
 }
 

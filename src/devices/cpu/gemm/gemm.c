@@ -10,7 +10,8 @@ static kw_status multiply(kw_device *device, const kw_gemm_job *job, kw_error *e
         const kw_gemm_job turned = kw_gemm_transposed(job);
         return kw_vector_product(cpu, &turned, false, error);
     }
-    const kw_product_plan plan = kw_product_plan_of(cpu->isa, job);
+    kw_product_plan plan;
+    kw_product_plan_init(&plan, cpu->isa, job);
     return kw_product_spread(cpu, &plan, error);
 }
 

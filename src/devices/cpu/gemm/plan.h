@@ -12,6 +12,7 @@ typedef struct kw_product_plan {
     void (*foresee_rows)(void *operation, kw_range rows, kw_range cells);
     /* Runs of this many rows are finished in order, by one thread, and count as one result. */
     int64_t joined_rows;
+    kw_finish finishes[KW_MOST_BLOCKS]; /* each block of c's, as if it opened and closed */
 } kw_product_plan;
 
 typedef struct kw_product_item {
@@ -20,11 +21,13 @@ typedef struct kw_product_item {
 } kw_product_item;
 
 /* Depends on the job alone, and so fixes the order of each sum. */
-kw_product_plan kw_product_plan_of(const kw_isa *isa, const kw_gemm_job *job);
+void kw_product_plan_init(kw_product_plan *plan, const kw_isa *isa, const kw_gemm_job *job);
 
-/* The nest's two buffers, as a pack sees them. */
+/* The nest's two buffers, as a pack sees them. A last panel that the columns do not fill is zeroed,
+ * since stale bytes could be subnormal, and so slow. */
 kw_cells kw_strip_cells(const kw_product_plan *plan, char *buffer);
-kw_cells kw_panel_cells(const kw_product_plan *plan, kw_range cells, char *buffer);
+kw_cells kw_cleared_panels(const kw_product_plan *plan, kw_range columns, kw_range cells,
+                           char *buffer);
 
 /* The matrix of one item from (row, column) on, as kernels take it. */
 static inline kw_operand kw_operand_from(kw_operand x, int64_t item, int64_t row, int64_t column) {

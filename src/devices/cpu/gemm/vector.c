@@ -90,9 +90,11 @@ static void run_piece(void *argument, int64_t piece, int32_t worker) {
         /* The column of results is finished as a tile of one row. */
         kw_finish how = job->finish;
         how.bias = kw_operand_transposed(kw_operand_from(how.bias, item, rows.first, 0));
-        const kw_targets to = {.rows = {kw_operand_at(&job->c, item, rows.first, 0)},
-                               .stride = job->c.row_stride,
-                               .type = job->c.type};
+        const kw_target to = {.data = kw_operand_at(&job->c, item, rows.first, 0),
+                              .stride = job->c.row_stride,
+                              .type = job->c.type,
+                              .plain_rows = 1,
+                              .bias = how.bias.data};
         self->kernels->finish(&to, &how, (kw_rows){(char *)own->totals, 0}, 1, rows.count);
     }
     if (job->counts) kw_progress_advance(self->progress, items.count * rows.count);

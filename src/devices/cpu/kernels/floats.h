@@ -18,22 +18,26 @@ typedef struct kw_cells {
     int64_t width, panel_bytes;
 } kw_cells;
 
-/* Where the rows of a tile go. */
-typedef struct kw_targets {
-    char *rows[KW_TILE_ROWS];
+/* Where a tile goes. */
+typedef struct kw_target {
+    char *data;
+    int64_t pitch;  /* bytes from one row to the next */
     int64_t stride; /* elements from one column to the next */
     kw_type type;
-    uint32_t pooled; /* bit i: row i keeps the larger of its result and what is there */
-} kw_targets;
+    int32_t plain_rows; /* later ones keep the larger of their result and what is there */
+    const char *bias;   /* of the first result, or NULL */
+} kw_target;
 
 typedef struct kw_float_kernels {
     /* A `sign` of 0 copies; 1 and -1 add to the cells, and subtract from them. */
     void (*pack)(const kw_cells *to, const kw_operand *from, int64_t rows, int64_t columns,
                  int32_t sign);
-    /* Into one panel. Each row may spill up to a vector past its end, and rows go in order. */
+    /* Into one panel, of any width. Each row may spill up to a vector past its end, and rows go in
+     * order. */
     void (*gather)(const kw_cells *to, const kw_patches *from, kw_range rows, kw_range columns);
-    /* kw_finish's rule for a block that opens and closes. `how->bias` starts at the tile. */
-    void (*finish)(const kw_targets *to, const kw_finish *how, kw_rows sums, int64_t rows,
+    /* kw_finish's rule for a block that opens and closes. Of `how->bias`, only the type and strides
+     * count. */
+    void (*finish)(const kw_target *to, const kw_finish *how, kw_rows sums, int64_t rows,
                    int64_t columns);
     /* The next two add a matrix-vector product to `sums`, which has room for whole vectors. A NULL
      * vector stands for the matrix itself, element by element.

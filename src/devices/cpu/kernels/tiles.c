@@ -19,9 +19,8 @@ KW_INLINE void fold_rows(tile_form form, int rows, int64_t cells, kw_rows a, con
     vec sum[KW_TILE_ROWS][TILE_VECTORS];
     KW_UNROLL for (int64_t i = 0; i < rows; i++) {
         KW_UNROLL for (int64_t j = 0; j < form.vectors; j++) {
-            const char *earlier = sums + i * row_bytes + j * VEC_BYTES;
-            if (form.join) KW_PREFETCH(earlier);
-            sum[i][j] = resume && !form.join ? vec_load(earlier) : vec_zero();
+            sum[i][j] =
+                resume && !form.join ? vec_load(sums + i * row_bytes + j * VEC_BYTES) : vec_zero();
         }
     }
     const char *cell = a.data;
@@ -37,6 +36,10 @@ KW_INLINE void fold_rows(tile_form form, int rows, int64_t cells, kw_rows a, con
             KW_UNROLL for (int64_t j = 0; j < form.vectors; j++) {
                 sum[i][j] = vec_pin(form.step(sum[i][j], row, b[j]));
             }
+            if (form.join) vec_keep(row);
+        }
+        KW_UNROLL for (int64_t j = 0; j < form.vectors; j++) {
+            if (form.join) vec_keep(b[j]);
         }
         panel += row_bytes;
     } while ((cell += form.cell_bytes) != end);
@@ -48,14 +51,18 @@ KW_INLINE void fold_rows(tile_form form, int rows, int64_t cells, kw_rows a, con
     }
 }
 
-/* Registers need a constant row count: a short tile goes two rows at a time, then one. */
+/* Registers need a constant row count: a short tile goes in parts. A product's step is so quick
+ * that it needs four rows to hide its delay. */
 KW_INLINE void fold_tile(tile_form form, int64_t rows, int64_t cells, kw_rows a, const char *panel,
                          char *sums, bool resume) {
+    const int64_t row_bytes = form.vectors * VEC_BYTES;
     if (rows == KW_TILE_ROWS) {
         fold_rows(form, KW_TILE_ROWS, cells, a, panel, sums, resume);
         return;
     }
-    for (; rows >= 2; rows -= 2, a.data += 2 * a.pitch, sums += 2 * form.vectors * VEC_BYTES)
+    for (; form.join && rows >= 4; rows -= 4, a.data += 4 * a.pitch, sums += 4 * row_bytes)
+        fold_rows(form, 4, cells, a, panel, sums, resume);
+    for (; rows >= 2; rows -= 2, a.data += 2 * a.pitch, sums += 2 * row_bytes)
         fold_rows(form, 2, cells, a, panel, sums, resume);
     if (rows == 1) fold_rows(form, 1, cells, a, panel, sums, resume);
 }

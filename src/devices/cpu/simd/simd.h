@@ -29,6 +29,15 @@ KW_INLINE vec vec_pin(vec a) {
     return a;
 }
 
+/* Follows the last use of a factor. Without it, GCC puts the new sum in the factor's register, and
+ * then copies it back. */
+KW_INLINE void vec_keep(vec a) {
+#if defined(__GNUC__) && !defined(__clang__) && (defined(KW_ISA_AVX512) || defined(KW_ISA_AVX2))
+    __asm__("" : : "v"(a));
+#endif
+    (void)a;
+}
+
 KW_INLINE vec f64_set(double value) {
     return vec_splat64(&value);
 }
