@@ -6,7 +6,7 @@ list(JOIN version "." version)
 project(kernweld VERSION ${version} LANGUAGES C)
 
 option(KW_CUDA "Build the CUDA kernels, if nvcc is found" ON)
-option(KW_TOOLS "Build libkernweld_io and the command (needs zlib)" ON)
+option(KW_TOOLS "Build libkernweld_io and the command (needs zlib and libpng)" ON)
 option(KW_TESTS "Build the tests (needs cmocka)" OFF)
 option(KW_SANITIZE "Build with ASan and UBSan" OFF)
 option(KW_WERROR "Treat warnings as errors" OFF)

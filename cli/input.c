@@ -34,8 +34,9 @@ outcome load_table(const char *path, const csv_settings *csv, kw_table **table) 
 static outcome load(kw_context *context, const char *path, const csv_settings *csv, input *self) {
     if (load_table(path, csv, &self->table)) return FAILURE;
     int64_t shape[] = {1, 1};
-    for (int32_t axis = 0; axis < kw_table_rank(self->table); axis++)
-        shape[axis > 0] *= kw_table_shape(self->table, axis);
+    self->rank = kw_table_rank(self->table);
+    for (int32_t axis = 0; axis < self->rank; axis++)
+        shape[axis > 0] *= self->shape[axis] = kw_table_shape(self->table, axis);
     self->path = path;
     self->rows = shape[0];
     self->columns = shape[1];
@@ -102,11 +103,23 @@ outcome load_integers(kw_context *context, const char *path, const input *owner,
     return load_whole_numbers(context, path, numbers) ? FAILURE : check_rows(numbers, owner);
 }
 
-outcome load_column(kw_context *context, const char *path, const input *owner, input *numbers) {
-    if (load_whole_numbers(context, path, numbers)) return FAILURE;
+static outcome check_column(const input *numbers, const input *owner) {
     if (numbers->rows == 1 && numbers->columns == owner->rows) return SUCCESS;
     if (numbers->columns == 1) return check_rows(numbers, owner);
-    return fail("%s has %" PRId64 " columns, but must have one", path, numbers->columns);
+    return fail("%s has %" PRId64 " columns, but must have one", numbers->path, numbers->columns);
+}
+
+outcome load_column(kw_context *context, const char *path, const input *owner, input *numbers) {
+    return load_whole_numbers(context, path, numbers) ? FAILURE : check_column(numbers, owner);
+}
+
+outcome load_vector(kw_context *context, const char *path, const input *owner, input *numbers) {
+    if (load(context, path, &(csv_settings){0}, numbers) || check_column(numbers, owner))
+        return FAILURE;
+    kw_array_destroy(numbers->array);
+    return check(context,
+                 kw_array_wrap(context, kw_table_type(numbers->table), 1, &owner->rows, NULL,
+                               kw_table_data(numbers->table), KW_WRAP_READ_ONLY, &numbers->array));
 }
 
 outcome check_same_columns(const input *first, const input *second) {

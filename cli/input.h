@@ -20,7 +20,9 @@ outcome load_table(const char *path, const csv_settings *csv, kw_table **table);
 typedef struct input {
     const char *path;
     int64_t rows, columns;
-    kw_array *array;   /* points only */
+    int32_t rank; /* with `shape`, as in the file */
+    int64_t shape[KW_MAX_RANK];
+    kw_array *array;   /* points and vectors only */
     int64_t *integers; /* integers only */
     kw_table *table;
     double *widened;
@@ -35,6 +37,9 @@ outcome load_integers(kw_context *context, const char *path, const input *owner,
 
 /* The same, with exactly one number for each row, in a column or a line. */
 outcome load_column(kw_context *context, const char *path, const input *owner, input *numbers);
+
+/* The same of any numbers, left in `array`. */
+outcome load_vector(kw_context *context, const char *path, const input *owner, input *numbers);
 
 /* Both must have as many columns, and in the same order where they are named. */
 outcome check_same_columns(const input *first, const input *second);

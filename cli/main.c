@@ -9,8 +9,8 @@
 #include "arguments.h"
 #include "progress.h"
 
-static const command *const commands[] = {&knn_command, &map_command, &pairwise_command,
-                                          &devices_command, &selftest_command};
+static const command *const commands[] = {&knn_command,      &kmeans_command,  &map_command,
+                                          &pairwise_command, &devices_command, &selftest_command};
 
 static void print_overview(void) {
     printf("Usage: kernweld COMMAND [ARGUMENTS]\n"

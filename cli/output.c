@@ -6,16 +6,26 @@
 
 enum { ELEMENTS_BETWEEN_CHECKS = 1 << 18 };
 
-outcome open_output(outputs *all, const char *path, bool rounds, kw_output **file) {
+static outcome open_as(outputs *all, const char *path, const char *format, bool rounds,
+                       kw_output **file) {
     assert(all->count < COUNT_OF(all->files));
     catch_interrupts();
     kw_output_options options;
     kw_output_options_init(&options, sizeof options);
+    options.format = format;
     options.round = rounds;
     char message[KW_MESSAGE_SIZE];
     if (kw_output_create(path, &options, file, message, sizeof message)) return fail("%s", message);
     all->files[all->count++] = *file;
     return SUCCESS;
+}
+
+outcome open_output(outputs *all, const char *path, bool rounds, kw_output **file) {
+    return open_as(all, path, NULL, rounds, file);
+}
+
+outcome open_raw_output(outputs *all, const char *path, kw_output **file) {
+    return open_as(all, path, "raw", false, file);
 }
 
 outcome write_names(kw_output *file, const char *const *names, int count) {

@@ -7,13 +7,16 @@
 
 /* Zero it first, and release it in any case. */
 typedef struct outputs {
-    kw_output *files[2];
+    kw_output *files[3];
     int32_t count;
 } outputs;
 
 /* `path` may be "-". Open before long work, so that a bad name is found early. `rounds` lets f64
  * values go to a format of f32. */
 outcome open_output(outputs *all, const char *path, bool rounds, kw_output **file);
+
+/* The same for bytes that are already in their format, whatever the name. */
+outcome open_raw_output(outputs *all, const char *path, kw_output **file);
 
 outcome write_names(kw_output *file, const char *const *names, int count);
 

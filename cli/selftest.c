@@ -260,6 +260,7 @@ static outcome run_selftest(operands arguments) {
     outcome result = parse_arguments(&selftest_command, &arguments, &settings);
     if (!result) result = open_device(&(device_settings){"cpu", settings.threads}, &oracle);
     if (!result) result = open_subjects(settings, devices, &count);
+    if (!result) result = examine_kmeans(oracle, devices, count);
     if (!result) result = run_cases(oracle, devices, count);
     for (int i = 0; i < count && !result; i++)
         examine_formulas(&devices[i]);

@@ -11,5 +11,6 @@ typedef struct subject {
 
 /* Counts each check, and prints those that fail. */
 void examine_formulas(subject *device);
+outcome examine_kmeans(kw_context *oracle, subject *devices, int count);
 
 #endif

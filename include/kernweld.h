@@ -408,6 +408,43 @@ KW_API kw_status KW_CALL kw_radius(kw_context *context, const kw_array *base,
                                    const kw_search_options *search_options, kw_array **offsets,
                                    kw_array **distances, kw_array **indices);
 
+/* ---- k-means ---------------------------------------------------------------------------------
+ *
+ * Lloyd's iterations, with each point labelled as an exact search of the centres would label it.
+ * The results have the same bits on every device and thread count. docs/kmeans.md has the rules. */
+
+enum {
+    KW_SEED_PLUS_PLUS = 0, /* greedy k-means++ */
+    KW_SEED_RANDOM = 1     /* k different rows, drawn by weight */
+};
+
+typedef struct kw_kmeans_options {
+    int64_t size;
+    kw_metric metric;       /* KW_EUCLIDEAN (the default), KW_SQEUCLIDEAN or KW_COSINE */
+    kw_method method;       /* default KW_METHOD_AUTO */
+    int64_t max_iterations; /* default 300; 0 only labels the points by the start */
+    /* Stop once the centres' squared moves add up to no more than this times the mean variance of
+     * the points' columns. Default 1e-4. */
+    double tolerance;
+    int64_t seeding;         /* default KW_SEED_PLUS_PLUS */
+    uint64_t seed;           /* default 0 */
+    const kw_array *start;   /* (k, d): centres to start from, in place of seeding; default NULL */
+    const kw_array *weights; /* (n), of any type, from 0 to 1e50; default NULL: ones */
+} kw_kmeans_options;
+
+KW_API void KW_CALL kw_kmeans_options_init(kw_kmeans_options *options, int64_t size);
+
+/* Queued. Divides `points`, (n, d), into k clusters, where 1 <= k <= n < 2^31. Points have the
+ * types that a search takes; one that is not finite and within 1e100 of 0 fails the work. centers
+ * f64 (k, d); unit vectors under KW_COSINE labels      i64 (n): the nearest of those centres
+ *     inertia     f64 (), or NULL: the weighted sum of squared distances, or of cosine distances
+ *     iterations  i64 (), or NULL
+ * No output may overlap another array of the call. With `points` of (b, n, d), every array has that
+ * leading axis, and each of the b problems is solved as if on its own. */
+KW_API kw_status KW_CALL kw_kmeans(kw_context *context, const kw_array *points, int64_t k,
+                                   const kw_kmeans_options *options, kw_array *centers,
+                                   kw_array *labels, kw_array *inertia, kw_array *iterations);
+
 /* ---- Matrix products -------------------------------------------------------------------------
  *
  * Arrays hold f64, f32 or f16, with any strides. Sums are kept in f64 if an operand or the result

@@ -71,7 +71,8 @@ KW_API void KW_CALL kw_table_name(const kw_table *table, int64_t column, char *n
 
 typedef struct kw_output_options {
     int64_t size;
-    /* As for reading. Default NULL: go by the extension; a device or pipe without one gets CSV. */
+    /* As for reading, or "raw": an array's bytes alone. Default NULL: go by the extension; a device
+     * or pipe without one gets CSV. */
     const char *format;
     /* Nonzero: an f64 may be rounded to fit a format of f32. Default 0: it must fit exactly. */
     int64_t round;

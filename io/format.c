@@ -4,6 +4,10 @@
 
 #include "ascii.h"
 
+static kw_status write_raw(const kw_writer *writer, const kw_view *array, kw_error *error) {
+    return kw_sink_write(writer->sink, array->data, kw_view_bytes(array), error);
+}
+
 static const kw_format formats[] = {
     {"csv", ".csv", NULL, kw_csv_read, kw_csv_write, KW_ANY_TYPE, ','}, /* first: the fallback */
     {"tsv", ".tsv", NULL, kw_csv_read, kw_csv_write, KW_ANY_TYPE, '\t'},
@@ -14,6 +18,8 @@ static const kw_format formats[] = {
     {"ivecs", ".ivecs", NULL, kw_vecs_read, kw_vecs_write, KW_I32, 0},
     {"bvecs", ".bvecs", NULL, kw_vecs_read, kw_vecs_write, KW_U8, 0},
 };
+
+const kw_format kw_raw_format = {.name = "raw", .write = write_raw, .type = KW_ANY_TYPE};
 
 static bool ends_in(const char *path, int64_t length, const char *suffix) {
     const int64_t count = (int64_t)strlen(suffix);

@@ -51,6 +51,9 @@ struct kw_format {
     char separator; /* that it writes; 0 for a binary format */
 };
 
+/* An array's bytes and nothing else. It is only written, and only by name. */
+extern const kw_format kw_raw_format;
+
 kw_format_test kw_npy_recognises, kw_idx_recognises;
 kw_format_read kw_npy_read, kw_idx_read, kw_vecs_read, kw_csv_read;
 kw_format_write kw_npy_write, kw_idx_write, kw_vecs_write, kw_csv_write;

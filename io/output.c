@@ -30,9 +30,11 @@ static kw_status start(kw_output *output, const char *path, const kw_output_opti
     if (status) return status;
     output->writer.round = options.round != 0;
     const unsigned char no_signature[KW_HEAD_SIZE] = {0};
-    if ((status =
-             kw_format_find(options.format, path, kw_system_is_stream(path) ? no_signature : NULL,
-                            &output->writer.format, error)))
+    if (options.format && strcmp(options.format, kw_raw_format.name) == 0)
+        output->writer.format = &kw_raw_format;
+    else if ((status = kw_format_find(options.format, path,
+                                      kw_system_is_stream(path) ? no_signature : NULL,
+                                      &output->writer.format, error)))
         return status;
     if ((status = kw_draft_open(&output->draft, path, error))) return status;
     return kw_sink_create(output->draft.handle, kw_path_is_gzipped(path), &output->writer.sink,

@@ -70,6 +70,13 @@ add_library(kernweld_objects OBJECT
   ops/plan/run.c
   ops/plan/schedule.c
 
+  ops/kmeans/greedy.c
+  ops/kmeans/kmeans.c
+  ops/kmeans/lloyd.c
+  ops/kmeans/lottery.c
+  ops/kmeans/problem.c
+  ops/kmeans/seeds.c
+
   ops/search/formula.c
   ops/search/index.c
   ops/search/nearest.c

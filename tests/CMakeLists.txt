@@ -17,7 +17,7 @@ if(KW_TOOLS)
 endif()
 
 # Links nothing of ours, so that a test can take either the library or its objects.
-add_library(test_support STATIC support/harness.c support/points.c support/search.c support/tensor.c)
+add_library(test_support STATIC support/harness.c support/kmeans.c support/points.c support/search.c support/tensor.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 find_package(Threads REQUIRED)
 
@@ -28,6 +28,8 @@ foreach(name
     ops/conv
     ops/gemm
     ops/gemm_cases
+    ops/kmeans_cases
+    ops/kmeans_properties
     ops/search_cases
     ops/search_index
     ops/search_properties

@@ -51,6 +51,7 @@ typedef struct kw_search_job {
     bool opens, closes;
 
     kw_match_sink *matches; /* not NULL: a radius search, with k = 0 */
+    const double *bounds;   /* a radius search's for each query, in place of `bound`; or NULL */
     kw_search_tally *tally;
 } kw_search_job;
 

@@ -44,6 +44,7 @@ typedef struct kw_device_table {
 
     /* A table for each family of operations. */
     const struct kw_search_table *search;     /* devices/search.h */
+    const struct kw_kmeans_table *kmeans;     /* devices/kmeans.h; NULL declines */
     const struct kw_map_table *map;           /* devices/map.h; NULL declines */
     const struct kw_pairwise_table *pairwise; /* devices/pairwise.h; likewise */
     const struct kw_gemm_table *gemm;         /* devices/gemm.h */

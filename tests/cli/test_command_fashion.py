@@ -39,3 +39,12 @@ def test_neighbours_of_the_first_image(kernweld):
         np.save("first.npy", np.frombuffer(file.read(16 + 784), "u1", offset=16)[None])
     result = kernweld("knn data/train-images-idx3-ubyte.gz first.npy -k 3 --metric sqeuclidean")
     assert result.stdout.split()[1:] == ["0,0,18094,232610", "0,1,53939,465111", "0,2,18352,501971"]
+
+
+def test_kmeans_reaches_a_low_inertia(kernweld):
+    result = kernweld("kmeans data/train-images-idx3-ubyte.gz -k 979 --max-iter 25 --centers c.npy")
+    with gzip.open("data/train-images-idx3-ubyte.gz") as file:
+        images = np.frombuffer(file.read(), "u1", offset=16).reshape(60, 1000, 784)
+    centres, labels = np.load("c.npy"), np.array(result.stdout.split(), int).reshape(60, 1000)
+    blocks = zip(images, labels, strict=True)
+    assert sum(np.square(block - centres[own]).sum() for block, own in blocks) <= 5.73e10

@@ -10,8 +10,21 @@ from . import _library
 from ._context import devices
 from ._errors import Error
 from ._fused import Map, Pairwise, map, pairwise
+from ._kmeans import Clustering, kmeans
 from ._search import Index, knn
 
-__all__ = ["Error", "Index", "Map", "Pairwise", "__version__", "devices", "knn", "map", "pairwise"]
+__all__ = [
+    "Clustering",
+    "Error",
+    "Index",
+    "Map",
+    "Pairwise",
+    "__version__",
+    "devices",
+    "kmeans",
+    "knn",
+    "map",
+    "pairwise",
+]
 
 __version__: str = _library.version()

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._context import Context
+from ._context import Context, get_context
 from ._errors import Error
 from ._homes import Array, Home
 from ._inputs import Input
@@ -26,6 +26,7 @@ from ._memory import DType, Memory
 _DTYPES = {code: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name, code in TYPES.items()}
 _TYPES = {dtype: code for code, dtype in _DTYPES.items()}
 F64, F32, F16, U8, I8, I32, I64 = map(np.dtype, ("f8", "f4", "f2", "u1", "i1", "i4", "i8"))
+POINT_DTYPES = (F64, F32, F16, U8, I8)
 
 # Python handles a signal only between calls into the library, so no wait may last longer.
 _WAIT_MILLISECONDS = 50
@@ -155,6 +156,13 @@ class Call:
     def close(self) -> None:
         while self._arrays:
             lib.kw_array_destroy(self._arrays.pop())
+
+
+def context_for(device: str, threads: int | None, method: str, *inputs: Input | None) -> Context:
+    if method == "reference" and device == "auto":
+        return get_context("cpu", threads)
+    gpus = (each.home.gpu for each in inputs if each and each.home.gpu is not None)
+    return get_context(device, threads, next(gpus, None))
 
 
 def _stop(context: Context, outcome: futures.Future[str | None]) -> None:

@@ -47,6 +47,10 @@ class Input:
         )
 
 
+def optional(name: str, value: Array | None) -> Input | None:
+    return None if value is None else Input(name, value)
+
+
 def _to_numpy(name: str, value: Array) -> NDArray[Any]:
     if type(value) is np.ndarray:
         return value

@@ -5,7 +5,7 @@ import os
 import sys
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 OK, LIMIT, PENDING = 0, 5, 9
 MESSAGE_SIZE = 512
@@ -20,7 +20,9 @@ METHODS = {"auto": 0, "plain": 1, "reference": 2}
 REDUCTIONS = {
     "sum": 1, "min": 2, "max": 3, "logsumexp": 4, "argmin": 5, "argmax": 6, "kmin": 7, "kmax": 8
 }  # fmt: skip
+SEEDINGS = {"k-means++": 0, "random": 1}
 
+Method = Literal["auto", "plain", "reference"]
 Handle = c_void_p
 
 
@@ -74,6 +76,21 @@ class SearchOptions(Options):
     )
 
 
+class KMeansOptions(Options):
+    c_name = "kw_kmeans_options"
+    _fields_ = (
+        ("size", c_int64),
+        ("metric", c_int32),
+        ("method", c_int32),
+        ("max_iterations", c_int64),
+        ("tolerance", c_double),
+        ("seeding", c_int64),
+        ("seed", c_uint64),
+        ("start", Handle),
+        ("weights", Handle),
+    )
+
+
 _Status = c_int32
 _NewHandle = POINTER(Handle)
 _Int64s = POINTER(c_int64)
@@ -81,6 +98,7 @@ _Context = POINTER(ContextOptions)
 _Plan = POINTER(PlanOptions)
 _Index = POINTER(IndexOptions)
 _Search = POINTER(SearchOptions)
+_KMeans = POINTER(KMeansOptions)
 _TEXT = (c_char_p, c_int64)
 
 # The result's type, then the arguments'.
@@ -130,6 +148,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
         _Status, Handle, Handle, c_double, _Search, _NewHandle, _NewHandle, _NewHandle
     ),
     "kw_knn": (_Status, Handle, Handle, Handle, c_int64, _Index, _Search, Handle, Handle),
+    "kw_kmeans_options_init": (None, _KMeans, c_int64),
+    "kw_kmeans": (_Status, Handle, Handle, c_int64, _KMeans, Handle, Handle, Handle, Handle),
 }  # fmt: skip
 
 

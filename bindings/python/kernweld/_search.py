@@ -2,20 +2,14 @@
 
 import weakref
 from collections.abc import Sequence
-from typing import Literal
 
-from ._call import F16, F32, F64, I8, I64, U8, Call, Wrapped, calling
-from ._context import Context, get_context
+from ._call import F64, I64, POINT_DTYPES, U8, Call, Wrapped, calling, context_for
 from ._errors import Error, choice, integer, real
 from ._formula import parse
 from ._homes import Array, Home
-from ._inputs import Input
-from ._library import METHODS, METRICS, Handle, IndexOptions, SearchOptions, lib
+from ._inputs import Input, optional
+from ._library import METHODS, METRICS, Handle, IndexOptions, Method, SearchOptions, lib
 from ._memory import DType
-
-Method = Literal["auto", "plain", "reference"]
-
-_POINT_DTYPES = (F64, F32, F16, U8, I8)
 
 
 def knn(
@@ -47,8 +41,8 @@ def knn(
     k = integer("k", k)
     index_options = _index_options(metric, method)
     base_input = Input("base", base)
-    query_input, mask_input = _optional("queries", queries), _optional("mask", mask)
-    context = _context_for(device, threads, method, base_input, query_input, mask_input)
+    query_input, mask_input = optional("queries", queries), optional("mask", mask)
+    context = context_for(device, threads, method, base_input, query_input, mask_input)
     with calling(context) as call:
         points = _points(call, base_input)
         asked, rows, home = _queries(call, query_input, points.memory.shape[0], base_input.home)
@@ -82,7 +76,7 @@ class Index:
         options = _index_options(metric, method, borrow=borrow)
         base_input = Input("base", base)
         self._home = base_input.home
-        self._context = _context_for(device, threads, method, base_input)
+        self._context = context_for(device, threads, method, base_input)
         self._handle = handle = Handle()
         with calling(self._context) as call:
             points = _points(call, base_input)
@@ -122,8 +116,8 @@ class Index:
         k = integer("k", k)
         with calling(self._context) as call:
             call.keep(self)
-            asked, rows, home = _queries(call, _optional("queries", queries), len(self), self._home)
-            options = _search_options(call, _optional("mask", mask), max_distance=max_distance)
+            asked, rows, home = _queries(call, optional("queries", queries), len(self), self._home)
+            options = _search_options(call, optional("mask", mask), max_distance=max_distance)
             results, outputs = _neighbours(call, home, rows, k)
             call.run(lib.kw_index_search, self._handle, asked, k, options, *outputs)
         return results
@@ -148,26 +142,15 @@ class Index:
         r = real("r", r)
         with calling(self._context) as call:
             call.keep(self)
-            asked, _, home = _queries(call, _optional("queries", queries), len(self), self._home)
-            options = _search_options(call, _optional("mask", mask), limit=limit, once=pairs_once)
+            asked, _, home = _queries(call, optional("queries", queries), len(self), self._home)
+            options = _search_options(call, optional("mask", mask), limit=limit, once=pairs_once)
             found = [call.new_array() for _ in range(3)]
             call.run_waiting(lib.kw_index_radius, self._handle, asked, r, options, *found)
             offsets, distances, indices = (call.take(home, array) for array in found)
         return offsets, distances, indices
 
 
-def _optional(name: str, value: Array | None) -> Input | None:
-    return None if value is None else Input(name, value)
-
-
-def _context_for(device: str, threads: int | None, method: str, *inputs: Input | None) -> Context:
-    if method == "reference" and device == "auto":
-        return get_context("cpu", threads)
-    gpus = (each.home.gpu for each in inputs if each and each.home.gpu is not None)
-    return get_context(device, threads, next(gpus, None))
-
-
-def _points(call: Call, argument: Input, dtypes: Sequence[DType] = _POINT_DTYPES) -> Wrapped:
+def _points(call: Call, argument: Input, dtypes: Sequence[DType] = POINT_DTYPES) -> Wrapped:
     points = call.input(argument, dtypes)
     shape = points.memory.shape
     if len(shape) != 2:

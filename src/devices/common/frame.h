@@ -20,6 +20,11 @@ enum {
 double kw_frame_fit(kw_metric metric, double *values, int64_t rows, int64_t columns,
                     double *centre);
 
+/* Bounds on a distance in the frame. */
+typedef struct kw_span {
+    double low, high;
+} kw_span;
+
 /* Covers the rounding of one f64 fold, with a few operations before and after it. */
 KW_SHARED double kw_fold_slack(int64_t columns) {
     return (double)(columns + 8) * 0x1p-52;

@@ -22,6 +22,13 @@ target_sources(kernweld_objects PRIVATE
   jit/jit.c
   jit/registers.c
 
+  kmeans/assign.c
+  kmeans/contest.c
+  kmeans/kmeans.c
+  kmeans/means.c
+  kmeans/plain.c
+  kmeans/points.c
+
   search/encoder.c
   search/exact.c
   search/projection.c
@@ -37,6 +44,7 @@ function(kw_add_kernels isa)
     kernels/codes.c
     kernels/distances.c
     kernels/floats.c
+    kernels/means.c
     kernels/primitives.c
     kernels/tiles.c
     kernels/wide.c

@@ -7,6 +7,7 @@
 #include "devices/cpu/formulas/map.h"
 #include "devices/cpu/formulas/pairwise.h"
 #include "devices/cpu/gemm/gemm.h"
+#include "devices/cpu/kmeans/kmeans.h"
 #include "devices/cpu/search/search.h"
 #include "runtime/pool.h"
 
@@ -33,6 +34,7 @@ static void close_cpu(kw_device *device) {
 
 static const kw_device_table table = {.close = close_cpu,
                                       .search = &kw_cpu_search,
+                                      .kmeans = &kw_cpu_kmeans,
                                       .map = &kw_cpu_map,
                                       .pairwise = &kw_cpu_pairwise,
                                       .gemm = &kw_cpu_gemm,

@@ -5,6 +5,7 @@
 #include "devices/cpu/kernels/codes.h"
 #include "devices/cpu/kernels/distances.h"
 #include "devices/cpu/kernels/floats.h"
+#include "devices/cpu/kernels/means.h"
 #include "devices/cpu/kernels/primitives.h"
 #include "devices/cpu/kernels/tiles.h"
 #include "devices/cpu/kernels/wide.h"
@@ -16,6 +17,7 @@ typedef struct kw_isa {
     const kw_tiles *tiles;
     const kw_wide_kernels *wide;
     const kw_code_kernels *codes;
+    const kw_mean_kernels *means;
     const kw_primitives *const *primitives; /* by a formula's type */
     const kw_distance_kernels *distances;   /* likewise */
     const kw_float_kernels *floats;         /* by the type of the sums */

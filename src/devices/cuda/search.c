@@ -63,6 +63,7 @@ static kw_status search_blocks(kw_rounds *rounds, const kw_gpu_sketch *sketch, k
         round->queries.data = kw_matrix_row(&job->queries, first);
         round->queries.rows = kw_min(block, job->queries.rows - first);
         round->first_query = job->first_query + first;
+        if (job->bounds) round->bounds = job->bounds + first;
         if (job->k > 0) {
             round->keys = job->distances + first * job->k;
             round->indices = job->indices + first * job->k;

@@ -19,9 +19,9 @@ int64_t kw_gpu_sketch_bytes(const kw_matrix *base) {
     return lay_out(&sketch, base, NULL);
 }
 
-/* Fits the frame on the host, to the first few positions. */
-static kw_status fit_frame(kw_gpu *gpu, const kw_matrix *base, kw_shuffle order,
-                           kw_gpu_sketch *sketch, kw_error *error) {
+/* On the host, to the first few positions. */
+kw_status kw_gpu_fit_frame(kw_gpu *gpu, const kw_matrix *base, kw_gpu_sketch *sketch,
+                           kw_error *error) {
     /* The GPU idles meanwhile, and f16 forgives a rough frame. */
     const int64_t rows = kw_min(base->rows, KW_FRAME_SAMPLE / 2), count = rows * base->columns;
     const int64_t row_bytes = base->columns * KW_SIZE_OF(double), bytes = rows * row_bytes;
@@ -31,7 +31,7 @@ static kw_status fit_frame(kw_gpu *gpu, const kw_matrix *base, kw_shuffle order,
 
     void *gathered = NULL;
     kw_status status = kw_gpu_allocate(gpu, bytes, &gathered, error);
-    kw_sample_arguments arguments = {*base, order, rows, gathered};
+    kw_sample_arguments arguments = {*base, kw_shuffle_of(base->rows), rows, gathered};
     if (!status)
         status = kw_gpu_launch(gpu, KW_KERNEL_sample, kw_grid_flat(count), &arguments, error);
     if (!status) status = kw_gpu_download(gpu, sample, gathered, bytes, error);
@@ -73,7 +73,7 @@ kw_status kw_gpu_sketch_make(kw_gpu *gpu, const kw_matrix *base, kw_metric metri
                                            .order = kw_shuffle_of(base->rows),
                                            .codes = sketch->codes,
                                            .biases = sketch->biases};
-    status = fit_frame(gpu, base, arguments.order, sketch, error);
+    status = kw_gpu_fit_frame(gpu, base, sketch, error);
     if (!status) status = encode(gpu, sketch, arguments, error);
     if (status) {
         kw_gpu_release(gpu, memory, sketch->bytes);
@@ -86,5 +86,12 @@ kw_status kw_gpu_encode_queries(kw_gpu *gpu, const kw_gpu_sketch *sketch, const 
                                 void *codes, kw_coded_query *coded, kw_error *error) {
     const kw_encode_arguments arguments = {
         .points = *queries, .order = {queries->rows, 1}, .codes = codes, .queries = coded};
+    return encode(gpu, sketch, arguments, error);
+}
+
+kw_status kw_gpu_encode_sized(kw_gpu *gpu, const kw_gpu_sketch *sketch, const kw_matrix *points,
+                              void *codes, kw_code_size *sizes, kw_error *error) {
+    const kw_encode_arguments arguments = {
+        .points = *points, .order = {points->rows, 1}, .codes = codes, .sizes = sizes};
     return encode(gpu, sketch, arguments, error);
 }

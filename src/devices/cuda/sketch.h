@@ -24,8 +24,16 @@ int64_t kw_gpu_sketch_bytes(const kw_matrix *base);
 kw_status kw_gpu_sketch_make(kw_gpu *gpu, const kw_matrix *base, kw_metric metric,
                              kw_gpu_sketch *sketch, kw_error *error);
 
+/* Sets only the scale and the centre of a sketch, which has its metric and room for a centre. */
+kw_status kw_gpu_fit_frame(kw_gpu *gpu, const kw_matrix *base, kw_gpu_sketch *sketch,
+                           kw_error *error);
+
 /* Codes queries in the sketch's frame, in their own order. */
 kw_status kw_gpu_encode_queries(kw_gpu *gpu, const kw_gpu_sketch *sketch, const kw_matrix *queries,
                                 void *codes, kw_coded_query *coded, kw_error *error);
+
+/* The same for k-means, which needs less of each point. */
+kw_status kw_gpu_encode_sized(kw_gpu *gpu, const kw_gpu_sketch *sketch, const kw_matrix *points,
+                              void *codes, kw_code_size *sizes, kw_error *error);
 
 #endif

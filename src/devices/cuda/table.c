@@ -4,6 +4,7 @@
 #include "devices/cuda/formulas/formulas.h"
 #include "devices/cuda/gpu.h"
 #include "devices/cuda/kernels/copy.h"
+#include "devices/cuda/kmeans/kmeans.h"
 #include "devices/cuda/product.h"
 #include "devices/cuda/search.h"
 
@@ -83,6 +84,7 @@ const kw_device_table kw_gpu_table = {
     .copy = copy,
     .synchronize = synchronize,
     .search = &kw_cuda_search,
+    .kmeans = &kw_cuda_kmeans,
     .map = &kw_cuda_map,
     .pairwise = &kw_cuda_pairwise,
     .gemm = &kw_cuda_gemm,

@@ -147,9 +147,14 @@ bool kw_make_test(const kw_codebook *book, kw_point_terms query, const kw_dot_qu
                       (float)fmin(least - fabs(least) * SLACK, 0x1p60)};
         return true;
     }
-    const double reach =
-        kw_frame_reach(book->metric, book->columns, book->scale, bound) * (1 + SLACK);
-    if (!(reach < 0x1p60)) return false;
+    return kw_make_reach_test(
+        book, query, kw_frame_reach(book->metric, book->columns, book->scale, bound), test);
+}
+
+bool kw_make_reach_test(const kw_codebook *book, kw_point_terms query, double reach,
+                        kw_test *test) {
+    reach *= 1 + SLACK;
+    if (!(reach < 0x1p60) || isinf(query.error)) return false;
     if (book->fold == KW_FOLD_PRODUCT) {
         /* |q' - x'| <= reach + error(q) + error(x), squared and halved */
         *test = (kw_test){query.step, (float)(reach + query.error), -1,
@@ -159,4 +164,15 @@ bool kw_make_test(const kw_codebook *book, kw_point_terms query, const kw_dot_qu
         *test = (kw_test){-1, 1, 0, (float)-(reach * FIXED_STEPS + query.error)};
     }
     return true;
+}
+
+kw_span kw_span_of_codes(kw_point_terms query, kw_point_terms point, int32_t sum) {
+    const double errors = (double)query.error + point.error;
+    if (isinf(errors)) return (kw_span){0, INFINITY};
+    /* |q'|^2 + |x'|^2, less what `extra` gave away, and to within the terms' rounding */
+    const double squares = 2 * ((double)query.extra + point.extra) +
+                           (double)query.error * query.error + (double)point.error * point.error;
+    const double gap = squares - 2.0 * query.step * point.step * (sum - point.offset);
+    const double doubt = 2 * SLACK * (fabs(squares) + errors * errors);
+    return (kw_span){sqrt(gap > doubt ? gap - doubt : 0) - errors, sqrt(gap + doubt) + errors};
 }

@@ -68,4 +68,10 @@ void kw_encode(kw_encoder *encoder, const char *const *rows, int64_t count, kw_t
 bool kw_make_test(const kw_codebook *book, kw_point_terms query, const kw_dot_query *facts,
                   double bound, kw_test *test);
 
+/* The same for pairs within `reach` in the frame. Not for KW_DOT. */
+bool kw_make_reach_test(const kw_codebook *book, kw_point_terms query, double reach, kw_test *test);
+
+/* Of a Euclidean or cosine pair whose full codes fold to `sum`. */
+kw_span kw_span_of_codes(kw_point_terms query, kw_point_terms point, int32_t sum);
+
 #endif

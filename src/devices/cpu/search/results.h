@@ -26,7 +26,9 @@ static inline kw_heap kw_heap_at(kw_heap first, int64_t query) {
 
 /* The greatest key that the query may still take. */
 static inline double kw_results_bound(const kw_results *results, int64_t query) {
-    return results->job->matches ? results->job->bound : kw_heap_at(results->heaps, query).keys[0];
+    const kw_search_job *job = results->job;
+    if (!job->matches) return kw_heap_at(results->heaps, query).keys[0];
+    return job->bounds ? job->bounds[results->queries.first + query] : job->bound;
 }
 
 /* Hands the matches held here to the job's sink. */
@@ -45,7 +47,7 @@ static inline void kw_results_offer(kw_results *results, int64_t query, int64_t 
     if (job->skip == KW_SKIP_SELF_AND_LOWER && match.index <= match.query) return;
     if (!job->matches) {
         kw_heap_offer(kw_heap_at(results->heaps, query), key, match.index);
-    } else if (key <= job->bound) {
+    } else if (key <= kw_results_bound(results, query)) {
         results->matches[results->match_count++] = match;
         if (results->match_count == KW_COUNT_OF(results->matches)) kw_results_flush(results);
     }

@@ -31,9 +31,7 @@ static kw_rows pack_queries(void *operation, kw_range rows, kw_range cells, char
 
 static const char *panel_in_place(void *operation, kw_range columns, kw_range cells, char *buffer) {
     (void)buffer;
-    const kw_sketch *sketch = ((const kw_screen *)operation)->sketch;
-    return sketch->panels + (columns.first * sketch->cells + cells.first * sketch->tile->columns) *
-                                sketch->tile->cell_bytes;
+    return kw_sketch_panel(((const kw_screen *)operation)->sketch, columns.first, cells.first);
 }
 
 static void list_survivors(void *operation, kw_range rows, kw_range columns, const char *sums) {

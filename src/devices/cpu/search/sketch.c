@@ -78,6 +78,7 @@ typedef struct encoding {
     const kw_sketch *sketch;
     const kw_matrix *base;
     kw_progress *progress;
+    int64_t item_points;
     worker_state *workers;
 } encoding;
 
@@ -125,7 +126,8 @@ static void encode_points(void *argument, int64_t item, int32_t worker_number) {
     const encoding *work = argument;
     const kw_sketch *sketch = work->sketch;
     worker_state *worker = &work->workers[worker_number];
-    const kw_range points = kw_range_piece((kw_range){0, work->base->rows}, item, POINTS_PER_ITEM);
+    const kw_range points =
+        kw_range_piece((kw_range){0, work->base->rows}, item, work->item_points);
     for (int64_t first = points.first; first < points.first + points.count;
          first += KW_ENCODER_BATCH) {
         if (kw_progress_cancelled(work->progress)) return;
@@ -143,9 +145,13 @@ static void encode_points(void *argument, int64_t item, int32_t worker_number) {
 static kw_status encode(const kw_cpu *cpu, const kw_sketch *sketch, const kw_matrix *base,
                         kw_error *error) {
     const kw_host *host = &cpu->device.host;
-    const int64_t items = kw_ceil_div(base->rows, POINTS_PER_ITEM);
+    const int64_t share = kw_ceil_div(base->rows, kw_pool_size(host->pool));
+    encoding work = {.sketch = sketch,
+                     .base = base,
+                     .progress = host->progress,
+                     .item_points = kw_min(POINTS_PER_ITEM, kw_round_up(share, KW_ENCODER_BATCH))};
+    const int64_t items = kw_ceil_div(base->rows, work.item_points);
     const int64_t workers = kw_min(items, kw_pool_size(host->pool));
-    encoding work = {.sketch = sketch, .base = base, .progress = host->progress};
     kw_arena arena = {0};
     lay_out_workers(&work, workers, &arena);
     arena = (kw_arena){kw_allocate(host->memory, arena.bytes, error), 0};
@@ -156,28 +162,46 @@ static kw_status encode(const kw_cpu *cpu, const kw_sketch *sketch, const kw_mat
     return kw_progress_check(host->progress, error);
 }
 
-/* Leaves `memory` NULL if the sketch is too large. */
-static kw_status fill(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *base, int64_t queries,
-                      int64_t most_bytes, kw_error *error) {
-    const kw_codebook *book = &sketch->book;
-    kw_status status = fit_frame(cpu, sketch, base, error);
-    if (!status) status = fit_projection(cpu, sketch, base, queries, error);
-    if (status) return status;
+/* Fits the codebook to `sample`, and picks the tile. */
+static kw_status fit(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *sample,
+                     kw_metric metric, int64_t queries, kw_error *error) {
+    const kw_fold fold = kw_metric_fold(metric);
+    kw_codebook *book = &sketch->book;
+    *book = (kw_codebook){.isa = cpu->isa,
+                          .metric = metric,
+                          .fold = fold == KW_FOLD_SQUARED_GAP ? KW_FOLD_PRODUCT : fold,
+                          .columns = sample->columns,
+                          .padded = kw_round_up(sample->columns, KW_CODE_PADDING)};
+    kw_status status = fit_frame(cpu, sketch, sample, error);
+    if (!status) status = fit_projection(cpu, sketch, sample, queries, error);
     sketch->form = book->projection.columns ? KW_PROJECTED : KW_FULL;
     sketch->tile = &cpu->isa->tiles->bytes[book->fold];
     sketch->cells = kw_ceil_div(kw_code_columns(book, sketch->form), sketch->tile->cell_bytes);
-    sketch->rechecks = sketch->form == KW_PROJECTED && kw_type_size(base->type) > 1;
+    return status;
+}
 
+/* Leaves `memory` NULL if the sketch is too large. */
+static kw_status make_room(const kw_cpu *cpu, kw_sketch *sketch, int64_t most_bytes,
+                           kw_error *error) {
+    const kw_codebook *book = &sketch->book;
     kw_arena arena = {0};
     lay_out(sketch, &arena);
     const int64_t book_floats =
         2 * book->padded + (book->projection.columns ? kw_packed_floats(&book->projection) : 0);
-    sketch->bytes = arena.bytes + book_floats * KW_SIZE_OF(float);
-    if (sketch->bytes > most_bytes) return KW_OK;
+    if (arena.bytes + book_floats * KW_SIZE_OF(float) > most_bytes) return KW_OK;
     if (!(sketch->memory = kw_allocate(cpu->device.host.memory, arena.bytes, error)))
         return KW_NO_MEMORY;
     lay_out(sketch, &(kw_arena){sketch->memory, 0});
-    return encode(cpu, sketch, base, error);
+    return KW_OK;
+}
+
+/* Hands over a whole sketch, or else destroys it. */
+static kw_status conclude(kw_status status, kw_sketch *sketch, kw_sketch **created) {
+    if (status || !sketch->memory)
+        kw_sketch_destroy(sketch);
+    else
+        *created = sketch;
+    return status;
 }
 
 kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric metric,
@@ -187,23 +211,36 @@ kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric m
     if (base->rows < KW_SKETCH_FEWEST_POINTS || base->columns > KW_SCREEN_MAX_COLUMNS) return KW_OK;
     kw_sketch *sketch = kw_allocate_zeroed(cpu->device.host.memory, sizeof *sketch, error);
     if (!sketch) return KW_NO_MEMORY;
-    const kw_fold fold = kw_metric_fold(metric);
-    sketch->book = (kw_codebook){.isa = cpu->isa,
-                                 .metric = metric,
-                                 .fold = fold == KW_FOLD_SQUARED_GAP ? KW_FOLD_PRODUCT : fold,
-                                 .columns = base->columns,
-                                 .padded = kw_round_up(base->columns, KW_CODE_PADDING)};
     sketch->points = base->rows;
     const int64_t row_bytes = base->columns * kw_type_size(base->type);
     while (sketch->run_bits < MOST_RUN_BITS && row_bytes << sketch->run_bits < RUN_BYTES)
         sketch->run_bits++;
     sketch->runs = kw_shuffle_of(base->rows >> sketch->run_bits);
-    const kw_status status = fill(cpu, sketch, base, queries, most_bytes, error);
-    if (status || !sketch->memory)
-        kw_sketch_destroy(sketch);
-    else
-        *created = sketch;
-    return status;
+    kw_status status = fit(cpu, sketch, base, metric, queries, error);
+    sketch->rechecks = sketch->form == KW_PROJECTED && kw_type_size(base->type) > 1;
+    if (!status) status = make_room(cpu, sketch, most_bytes, error);
+    if (!status && sketch->memory) status = encode(cpu, sketch, base, error);
+    return conclude(status, sketch, created);
+}
+
+kw_status kw_sketch_reserve(const kw_cpu *cpu, const kw_matrix *like, kw_metric metric,
+                            int64_t queries, int64_t points, int64_t most_bytes,
+                            kw_sketch **created, kw_error *error) {
+    *created = NULL;
+    if (like->rows < KW_SKETCH_FEWEST_POINTS || like->columns > KW_SCREEN_MAX_COLUMNS) return KW_OK;
+    kw_sketch *sketch = kw_allocate_zeroed(cpu->device.host.memory, sizeof *sketch, error);
+    if (!sketch) return KW_NO_MEMORY;
+    sketch->points = points;
+    sketch->rechecks = true;
+    kw_status status = fit(cpu, sketch, like, metric, queries, error);
+    if (!status) status = make_room(cpu, sketch, most_bytes, error);
+    return conclude(status, sketch, created);
+}
+
+kw_status kw_sketch_refill(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *base,
+                           kw_error *error) {
+    sketch->points = base->rows;
+    return encode(cpu, sketch, base, error);
 }
 
 void kw_sketch_destroy(kw_sketch *sketch) {

@@ -46,6 +46,22 @@ kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric m
                            int64_t queries, int64_t most_bytes, kw_sketch **created,
                            kw_error *error);
 
+/* The same for points that keep changing, such as k-means's centres. The codebook is fitted to
+ * `like`, and there is room for `points`, in their own order and with `full` codes. */
+kw_status kw_sketch_reserve(const kw_cpu *cpu, const kw_matrix *like, kw_metric metric,
+                            int64_t queries, int64_t points, int64_t most_bytes,
+                            kw_sketch **created, kw_error *error);
+
+/* Replaces the points of a reserved sketch with at least one, and no more than it has room for. */
+kw_status kw_sketch_refill(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *base,
+                           kw_error *error);
+
+/* The panel that starts at `position`, from `cell` on. */
+static inline const char *kw_sketch_panel(const kw_sketch *sketch, int64_t position, int64_t cell) {
+    const kw_tile *tile = sketch->tile;
+    return sketch->panels + (position * sketch->cells + cell * tile->columns) * tile->cell_bytes;
+}
+
 /* Accepts NULL. */
 void kw_sketch_destroy(kw_sketch *sketch);
 

@@ -29,25 +29,33 @@ KW_DEVICE void with_type(kw_type type, Body body) {
     }
 }
 
+template <class T, int N>
+struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Run {
+    T elements[N];
+};
+
 /* Columns `first` to `first + N - 1` of one of the matrix's rows, with zeros past its end. */
+template <class T, int N>
+KW_DEVICE Run<T, N> load_run(const kw_matrix &matrix, const char *row, int64_t first) {
+    const int count = int(kw_min(N, matrix.columns - first));
+    const T *from = reinterpret_cast<const T *>(row) + first;
+    Run<T, N> run;
+    if (count == N && reinterpret_cast<uintptr_t>(from) % alignof(Run<T, N>) == 0) {
+        run = *reinterpret_cast<const Run<T, N> *>(from);
+    } else {
+#pragma unroll
+        for (int i = 0; i < N; i++)
+            run.elements[i] = i < count ? from[i] : T();
+    }
+    return run;
+}
+
+/* The same, of any type. */
 template <int N>
 KW_DEVICE void read_run(double (&values)[N], const kw_matrix &matrix, const char *row,
                         int64_t first) {
-    const int count = int(kw_min(N, matrix.columns - first));
     with_type(matrix.type, [&](auto element) {
-        using T = decltype(element);
-        struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Run {
-            T elements[N];
-        };
-        const T *from = reinterpret_cast<const T *>(row) + first;
-        Run run;
-        if (count == N && reinterpret_cast<uintptr_t>(from) % alignof(Run) == 0) {
-            run = *reinterpret_cast<const Run *>(from);
-        } else {
-#pragma unroll
-            for (int i = 0; i < N; i++)
-                run.elements[i] = i < count ? from[i] : element;
-        }
+        const auto run = load_run<decltype(element), N>(matrix, row, first);
 #pragma unroll
         for (int i = 0; i < N; i++)
             values[i] = widen(run.elements[i]);

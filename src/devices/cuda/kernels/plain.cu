@@ -1,52 +1,9 @@
 /* Computes every pair of a slice as the reference does, and lists those that are wanted. */
+#include "devices/cuda/kernels/exact.cuh"
 #include "devices/cuda/kernels/round.cuh"
 #include "devices/cuda/kernels/scalar_nest.cuh"
 
 namespace {
-
-/* One side of a tile, in shared memory. */
-template <int COUNT>
-struct Points {
-    int numbers[COUNT]; /* rows of the matrix */
-    const char *rows[COUNT];
-    kw_length lengths[COUNT]; /* for KW_COSINE */
-
-    __device__ void set(int i, const kw_matrix &matrix, int number, bool is_cosine) {
-        numbers[i] = number;
-        rows[i] = kw_matrix_row(&matrix, number);
-        kw_length length = {1, 1};
-        if (is_cosine) {
-            length = {cosine_unit(matrix, rows[i]), 0};
-            visit_runs<8>(matrix, rows[i], 0, 1, [&](double x, int64_t) {
-                length.squares = fma(x * length.unit, x * length.unit, length.squares);
-            });
-        }
-        lengths[i] = length;
-    }
-};
-
-template <int COUNT>
-struct PointPack {
-    const Points<COUNT> &points;
-    kw_type type;
-    bool is_cosine;
-
-    template <int N>
-    __device__ __forceinline__ void read(double (&values)[N], int row, int step,
-                                         int64_t column) const {
-        with_type(type, [&](auto element) {
-            using T = decltype(element);
-#pragma unroll
-            for (int i = 0; i < N; i++)
-                values[i] =
-                    widen(__ldg(reinterpret_cast<const T *>(points.rows[row + i * step]) + column));
-        });
-        if (!is_cosine) return;
-#pragma unroll
-        for (int i = 0; i < N; i++)
-            values[i] *= points.lengths[row + i * step].unit;
-    }
-};
 
 /* A pair's key is past `bound` if sum * sum_weight(x) > sum_limit(q). That spares most pairs a
  * square root and a division. */

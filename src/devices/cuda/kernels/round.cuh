@@ -13,7 +13,8 @@ KW_DEVICE int chosen_query(const Round &round, int place) {
 
 /* The key that a query's new neighbours may not exceed. */
 KW_DEVICE double worst_key(const Round &round, int query) {
-    return round.k > 0 ? round.keys[(query + 1) * round.k - 1] : round.bound;
+    if (round.k > 0) return round.keys[(query + 1) * round.k - 1];
+    return round.bounds ? round.bounds[query] : round.bound;
 }
 
 /* Whether a pair belongs in the results as they stand. */
@@ -35,15 +36,6 @@ KW_DEVICE bool fill_place(const Round &round, int query, int place, double key, 
     round.list_keys[query * round.capacity + place] = key;
     round.list_rows[query * round.capacity + place] = row;
     return true;
-}
-
-/* kw_length.unit, by one thread. */
-static __device__ __noinline__ double cosine_unit(const kw_matrix &matrix, const char *row) {
-    if (matrix.type != KW_F64) return 1;
-    double largest = 0;
-    for (int64_t column = 0; column < matrix.columns; column++)
-        largest = fmax(largest, fabs(reinterpret_cast<const double *>(row)[column]));
-    return kw_cosine_unit(largest);
 }
 
 #endif

@@ -6,6 +6,8 @@
 #ifndef KW_DEVICES_CUDA_KERNELS_SEARCH_H
 #define KW_DEVICES_CUDA_KERNELS_SEARCH_H
 
+#include <stdalign.h>
+
 #include "base/view.h"
 #include "devices/common/frame.h"
 #include "devices/common/shuffle.h"
@@ -41,6 +43,12 @@ typedef struct kw_coded_query {
     kw_dot_query dot;
 } kw_coded_query;
 
+/* The same of a point or a centre in k-means. */
+typedef struct kw_code_size {
+    alignas(8) float squares; /* rounded to nearest */
+    float error;
+} kw_code_size;
+
 typedef struct kw_sample_arguments {
     kw_matrix points;
     kw_shuffle order;
@@ -58,6 +66,7 @@ typedef struct kw_encode_arguments {
     void *codes;             /* (positions, chunks) */
     float *biases;           /* for a base, or NULL */
     kw_coded_query *queries; /* for queries, or NULL */
+    kw_code_size *sizes;     /* for k-means, or NULL */
 } kw_encode_arguments;
 
 typedef struct kw_mask_arguments {
@@ -99,7 +108,8 @@ typedef struct kw_round_arguments {
     int64_t first_query, first_index;
     int64_t least_skipped; /* a pair is left out if least_skipped <= index - query <= 0 */
     double bound;
-    int64_t k; /* 0 in a radius search */
+    const double *bounds; /* a radius search's for each query, in place of `bound`; or NULL */
+    int64_t k;            /* 0 in a radius search */
     double *keys;
     int64_t *indices;
 

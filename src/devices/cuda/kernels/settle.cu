@@ -1,5 +1,6 @@
 /* Keeps the running results: a block for each query empties its list into them. */
 #include "devices/cuda/kernels/bounds.cuh"
+#include "devices/cuda/kernels/exact.cuh"
 #include "devices/cuda/kernels/round.cuh"
 
 KW_KERNEL kw_open_results(const __grid_constant__ kw_results_arguments results) {
@@ -32,46 +33,6 @@ __device__ Count prefix_length(Count count, Predicate holds) {
             count = middle;
     }
     return low;
-}
-
-/* The reference's key, by one thread, for a metric that has a screen. */
-__device__ double exact_key(const Round &round, int query, int row) {
-    constexpr int RUN = 16, LINE = 128, AHEAD = 4 * LINE;
-    const char *q_row = kw_matrix_row(&round.queries, query);
-    const char *x_row = kw_matrix_row(&round.base, row);
-    const bool is_cosine = round.metric == KW_COSINE;
-    const double q_unit = is_cosine ? cosine_unit(round.queries, q_row) : 1;
-    const double x_unit = is_cosine ? cosine_unit(round.base, x_row) : 1;
-    const int columns = int(round.base.columns), size = int(kw_type_size(round.base.type));
-
-    double sum = 0, q_squares = 0, x_squares = 0;
-    for (int first = 0, fetched = 0; first < columns; first += RUN) {
-        for (; fetched < min(first * size + AHEAD, columns * size); fetched += LINE)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(x_row + fetched));
-        double q[RUN], x[RUN];
-        read_run(q, round.queries, q_row, first);
-        read_run(x, round.base, x_row, first);
-        /* The zeros past the end change no sum of squares, but could turn a product's -0 to +0. */
-        if (is_cosine) {
-#pragma unroll
-            for (int i = 0; i < RUN; i++) {
-                q[i] *= q_unit;
-                x[i] *= x_unit;
-                q_squares = fma(q[i], q[i], q_squares);
-                x_squares = fma(x[i], x[i], x_squares);
-            }
-        }
-        if (kw_metric_fold(round.metric) == KW_FOLD_PRODUCT) {
-#pragma unroll
-            for (int i = 0; i < RUN; i++)
-                if (first + i < columns) sum = kw_fold_step(KW_FOLD_PRODUCT, sum, q[i], x[i]);
-        } else {
-#pragma unroll
-            for (int i = 0; i < RUN; i++)
-                sum = kw_fold_step(KW_FOLD_SQUARED_GAP, sum, q[i], x[i]);
-        }
-    }
-    return kw_metric_key(round.metric, sum, q_squares * x_squares);
 }
 
 /* One query's candidates, in shared memory. The whole block calls each method. */
@@ -114,7 +75,7 @@ struct List {
     __device__ __forceinline__ void compute(int first, int end) {
         for (int i = first + threadIdx.x; i < end; i += blockDim.x) {
             const int row = int(kw_shuffle_row(round.order, rows[i]));
-            const double key = exact_key(round, query, row);
+            const double key = exact_key(round.metric, round.queries, query, round.base, row);
             const bool wanted = is_wanted(round, query, row, key);
             keys[i] = wanted ? key : INFINITY;
             rows[i] = wanted ? row : DROPPED;

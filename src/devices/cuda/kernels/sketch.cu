@@ -120,6 +120,8 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
     const double error = code_error(error_squares, squares);
     if (job.queries)
         job.queries[position] = {squares, error, dot};
+    else if (job.sizes)
+        job.sizes[position] = {float(squares), __double2float_ru(error)};
     else
         job.biases[position] = point_bias(job.metric, columns, squares, error);
 }

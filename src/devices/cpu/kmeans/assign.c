@@ -1,0 +1,238 @@
+#include "devices/cpu/kmeans/assign.h"
+
+#include <float.h>
+
+#include "devices/cpu/kmeans/contest.h"
+#include "devices/cpu/kmeans/plain.h"
+#include "devices/cpu/kmeans/points.h"
+#include "runtime/pool.h"
+
+enum {
+    MOST_BLOCK_POINTS = 240, /* one block of the nest */
+    WORKER_BYTES = 32 << 20, /* for all workers' blocks, together */
+    WORK_PER_ITEM = 1 << 19  /* fewer column steps take less time than waking a thread */
+};
+
+typedef struct kw_assigner {
+    kw_contest contest;
+    kw_plain plain;
+    kw_visit *visits;
+    kw_kmeans_tally tally;
+    bool changed;
+} assigner;
+
+/* One pass of all points past some of the centres. */
+typedef struct pass {
+    const kw_clustering *self;
+    kw_matrix centres;
+    int64_t first_centre, item_blocks;
+    bool approaches;
+    int64_t swiftest;          /* the centre that has drifted most */
+    double drift, other_drift; /* its drift, and the most of any other */
+} pass;
+
+void kw_assigners_lay_out(kw_clustering *self, kw_arena *arena) {
+    const int64_t point_bytes = 4096 + self->d * (2 + kw_type_size(self->job->points.rows.type));
+    const int64_t most = self->job->method == KW_METHOD_REFERENCE
+                             ? 8 /* so that cancelling stays prompt */
+                             : kw_min(MOST_BLOCK_POINTS, self->n);
+    self->block_points = kw_clamp(WORKER_BYTES / self->workers / point_bytes, 1, most);
+    self->assigners = kw_arena_take(arena, self->workers, sizeof *self->assigners);
+    for (int32_t i = 0; i < self->workers; i++) {
+        assigner unused;
+        assigner *worker = arena->base ? &self->assigners[i] : &unused;
+        *worker = (assigner){.visits = kw_arena_take(arena, self->block_points, sizeof(kw_visit))};
+        kw_plain_init(&worker->plain, self, arena);
+        if (self->sketch)
+            kw_contest_init(&worker->contest, self, arena->base ? kw_scratch_of(self, i) : NULL,
+                            arena);
+    }
+}
+
+static double gap_to(const pass *work, int64_t row, int64_t centre, double *buffer) {
+    const kw_clustering *self = work->self;
+    return kw_point_cost(self, row,
+                         kw_point_values(self->cpu->isa, &self->job->points.rows, row, buffer),
+                         (const double *)kw_matrix_row(&work->centres, centre));
+}
+
+/* ---- Bounds from one assignment to the next, after Hamerly ---- */
+
+static float rounded_up(double value) {
+    return value < FLT_MAX / 2 ? (float)(value * (1 + 0x1p-22) + FLT_MIN) : INFINITY;
+}
+
+static float rounded_down(double value) {
+    return value < FLT_MIN ? 0 : (float)((value < FLT_MAX ? value : FLT_MAX) * (1 - 0x1p-22));
+}
+
+/* Widens a point's bounds by the drifts. Returns whether they still prove its label. */
+static bool carry_bounds(const pass *work, int64_t row) {
+    const kw_clustering *self = work->self;
+    const int64_t label = self->job->labels[row];
+    kw_bounds *bounds = &self->bounds[row];
+    bounds->own = rounded_up(bounds->own + self->drifts[label]);
+    bounds->others =
+        rounded_down(bounds->others - (label == work->swiftest ? work->other_drift : work->drift));
+    return bounds->others > kw_beyond(&self->ruler, bounds->own);
+}
+
+/* The next screen should look just past the nearest rival. Until it meets one it doubles its
+ * margin, from one that would make a ball a few times larger. */
+static void keep_bounds(const kw_clustering *self, const kw_visit *visit) {
+    const double own = visit->span.high, clearance = visit->others - own;
+    const double least = own / (double)kw_min(self->d, 64);
+    const double margin = clearance * (clearance < visit->margin ? 1.25 : 2);
+    self->bounds[visit->row] = (kw_bounds){rounded_up(own), rounded_down(visit->others),
+                                           rounded_down(margin > own     ? own
+                                                        : margin > least ? margin
+                                                                         : least)};
+}
+
+/* ---- Visits ---- */
+
+static kw_visit start_approach(const pass *work, int64_t row) {
+    if (work->first_centre == 0)
+        return (kw_visit){row, -1, {INFINITY, INFINITY}, INFINITY, .others = INFINITY};
+    const double cost = work->self->job->costs[row];
+    return (kw_visit){row, -1, kw_span_of_gap(&work->self->ruler, cost), cost, .others = INFINITY};
+}
+
+static void end_approach(const pass *work, const kw_visit *visit, double *buffer) {
+    const kw_kmeans_job *job = work->self->job;
+    if (visit->leader < 0) return;
+    const double gap =
+        isnan(visit->gap) ? gap_to(work, visit->row, visit->leader, buffer) : visit->gap;
+    if (work->first_centre > 0 && gap >= job->costs[visit->row]) return;
+    job->costs[visit->row] = gap;
+    job->labels[visit->row] = work->first_centre + visit->leader;
+}
+
+/* The point's last centre leads. False if a fresh look at that centre settles it. */
+static bool start_assignment(const pass *work, const assigner *worker, kw_visit *visit,
+                             double *buffer) {
+    const kw_clustering *self = work->self;
+    const int64_t row = visit->row, label = self->job->labels[row];
+    *visit = (kw_visit){row, label, {0, INFINITY}, NAN, .others = INFINITY};
+    if (self->job->method != KW_METHOD_AUTO) return true;
+    visit->span = self->sketch ? kw_contest_span(&worker->contest, row, label)
+                               : kw_span_of_gap(&self->ruler, gap_to(work, row, label, buffer));
+    if (!self->bounds || !self->remembers) return true;
+    kw_bounds *bounds = &self->bounds[row];
+    if (bounds->margin > work->drift) visit->margin = bounds->margin; /* else it would not last */
+    bounds->own = rounded_up(visit->span.high);
+    return !(bounds->others > kw_beyond(&self->ruler, bounds->own));
+}
+
+static void end_assignment(const pass *work, assigner *worker, const kw_visit *visit) {
+    const kw_clustering *self = work->self;
+    int64_t *label = &self->job->labels[visit->row];
+    if (self->bounds) keep_bounds(self, visit);
+    worker->tally.doubtful += !visit->unsettled && !isnan(visit->gap);
+    if (*label == visit->leader) return;
+    atomic_store_explicit(&self->stirred[*label], true, memory_order_relaxed);
+    atomic_store_explicit(&self->stirred[visit->leader], true, memory_order_relaxed);
+    *label = visit->leader;
+    worker->changed = true;
+}
+
+/* Returns how many of the rows need a visit. */
+static int64_t start_visits(const pass *work, assigner *worker, kw_range rows, double *buffer) {
+    const kw_clustering *self = work->self;
+    const bool has_bounds = !work->approaches && self->bounds && self->remembers;
+    kw_visit *visits = worker->visits;
+    int64_t listed = 0, count = 0;
+    for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
+        visits[listed].row = row;
+        listed += !(has_bounds && carry_bounds(work, row));
+    }
+    if (self->sketch && listed > 0) kw_contest_begin(&worker->contest, rows);
+    for (int64_t i = 0; i < listed; i++) {
+        kw_visit *visit = &visits[count];
+        visit->row = visits[i].row;
+        if (work->approaches) *visit = start_approach(work, visit->row);
+        count += work->approaches || start_assignment(work, worker, visit, buffer);
+        visit->unsettled = !self->sketch;
+    }
+    return count;
+}
+
+static void visit_block(const pass *work, int32_t number, kw_range rows) {
+    const kw_clustering *self = work->self;
+    assigner *worker = &self->assigners[number];
+    double *buffer = kw_scratch_of(self, number);
+    const int64_t count = start_visits(work, worker, rows, buffer);
+    if (self->sketch)
+        kw_contest_run(&worker->contest, &work->centres, worker->visits, count,
+                       work->approaches || self->remembers);
+    const int64_t plain = kw_plain_settle(&worker->plain, &work->centres, worker->visits, count);
+    for (const kw_visit *visit = worker->visits; visit < worker->visits + count; visit++) {
+        if (work->approaches)
+            end_approach(work, visit, buffer);
+        else
+            end_assignment(work, worker, visit);
+    }
+    worker->tally.bounded += rows.count - count;
+    worker->tally.plain += plain;
+}
+
+static void visit_blocks(void *argument, int64_t item, int32_t worker) {
+    const pass *work = argument;
+    const kw_clustering *self = work->self;
+    const int64_t step = self->block_points;
+    const kw_range rows = kw_range_piece((kw_range){0, self->n}, item, work->item_blocks * step);
+    for (int64_t block = 0; block * step < rows.count; block++)
+        if (!kw_progress_cancelled(self->cpu->device.host.progress))
+            visit_block(work, worker, kw_range_piece(rows, block, step));
+}
+
+static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_error *error) {
+    const kw_host *host = &self->cpu->device.host;
+    const int64_t d = self->d;
+    work.self = self;
+    work.centres = (kw_matrix){(const char *)(self->job->centres + work.first_centre * d), count, d,
+                               d * KW_SIZE_OF(double), KW_F64};
+    work.item_blocks = kw_ceil_div(WORK_PER_ITEM / (count + 16) / (d + 8) + 1, self->block_points);
+    if (self->sketch && kw_sketch_refill(self->cpu, self->sketch, &work.centres, error))
+        return error->status;
+    for (int32_t i = 0; i < self->workers; i++) {
+        self->assigners[i].tally = (kw_kmeans_tally){0};
+        self->assigners[i].changed = false;
+    }
+    kw_pool_run(host->pool, kw_ceil_div(self->n, work.item_blocks * self->block_points),
+                visit_blocks, &work);
+    self->encoded = self->codes[KW_FULL].rows;
+    return kw_progress_check(host->progress, error);
+}
+
+kw_status kw_cpu_approach(kw_clustering *self, int64_t first, int64_t count, kw_error *error) {
+    return run_pass(self, (pass){.first_centre = first, .approaches = true}, count, error);
+}
+
+kw_status kw_cpu_assign(kw_clustering *self, bool *changed, kw_error *error) {
+    const int64_t k = self->job->k;
+    pass work = {0};
+    for (int64_t j = 0; j < k; j++) {
+        const double drift = self->drifts[j];
+        work.other_drift = fmax(work.other_drift, fmin(drift, work.drift));
+        if (drift > work.drift) {
+            work.drift = drift;
+            work.swiftest = j;
+        }
+    }
+    const kw_status status = run_pass(self, work, k, error);
+    memset(self->drifts, 0, (size_t)k * sizeof *self->drifts);
+    self->remembers = true;
+
+    kw_kmeans_tally *tally = self->job->tally;
+    tally->visits += self->n;
+    *changed = false;
+    for (const assigner *worker = self->assigners; worker < self->assigners + self->workers;
+         worker++) {
+        *changed |= worker->changed;
+        tally->bounded += worker->tally.bounded;
+        tally->doubtful += worker->tally.doubtful;
+        tally->plain += worker->tally.plain;
+    }
+    return status;
+}

@@ -1,0 +1,13 @@
+/* Takes points to their nearest centres. The last two are entries of kw_kmeans_table. */
+#ifndef KW_DEVICES_CPU_KMEANS_ASSIGN_H
+#define KW_DEVICES_CPU_KMEANS_ASSIGN_H
+
+#include "devices/cpu/kmeans/clustering.h"
+
+/* Takes the workers' memory from `arena`, and sets `block_points`. */
+void kw_assigners_lay_out(kw_clustering *self, kw_arena *arena);
+
+kw_status kw_cpu_approach(kw_clustering *self, int64_t first, int64_t count, kw_error *error);
+kw_status kw_cpu_assign(kw_clustering *self, bool *changed, kw_error *error);
+
+#endif

@@ -1,0 +1,84 @@
+#include "devices/cpu/kmeans/plain.h"
+
+#include "devices/cpu/search/reference.h"
+
+enum { KEPT = 2 /* the nearest centre, and the next, for its bound */ };
+
+void kw_plain_init(kw_plain *plain, const kw_clustering *clustering, kw_arena *arena) {
+    const int64_t points = clustering->block_points;
+    kw_matrix copies = clustering->job->points.rows;
+    copies.pitch = copies.columns * kw_type_size(copies.type);
+    copies.data = plain->copies = kw_arena_take(arena, points, copies.pitch);
+    plain->clustering = clustering;
+    plain->job = (kw_search_job){
+        .metric = clustering->job->metric, .queries = copies, .base.columns = copies.columns};
+    plain->results.job = &plain->job;
+    plain->results.heaps =
+        (kw_heap){NULL, kw_arena_take(arena, KEPT * points, sizeof(int64_t)), KEPT};
+    plain->results.heaps.keys = kw_arena_take(arena, KEPT * points, sizeof(double));
+    plain->queries = kw_arena_take(arena, points, sizeof *plain->queries);
+    plain->centres = kw_arena_take(arena, KW_BLOCK_ROWS, sizeof *plain->centres);
+    kw_exact_init(&plain->exact, clustering->cpu->isa, &plain->results, points, arena);
+    for (int32_t i = 0; arena->base && i < points; i++)
+        plain->queries[i] = i;
+}
+
+/* Undoes kw_gap_of_key. */
+static double key_of_gap(kw_metric metric, double gap) {
+    return metric == KW_EUCLIDEAN ? sqrt(gap) : metric == KW_COSINE ? gap / 2 : gap;
+}
+
+/* The search looks only as far as can matter: to the leader, and half as far again for a bound. */
+static void take_up(kw_plain *plain, const kw_visit *visit) {
+    const kw_clustering *self = plain->clustering;
+    const int64_t query = plain->results.queries.count++, bytes = plain->job.queries.pitch;
+    memcpy(plain->copies + query * bytes, kw_matrix_row(&self->job->points.rows, visit->row),
+           (size_t)bytes);
+    const double reach = kw_beyond(&self->ruler, visit->span.high * (visit->leader < 0 ? 1 : 1.5)) /
+                         self->ruler.scale;
+    const kw_heap heap = kw_heap_at(plain->results.heaps, query);
+    for (int i = 0; i < KEPT; i++) {
+        heap.keys[i] = key_of_gap(plain->job.metric, reach * reach);
+        heap.indices[i] = -1;
+    }
+}
+
+static void search(kw_plain *plain) {
+    const kw_clustering *self = plain->clustering;
+    const int64_t k = plain->job.base.rows;
+    kw_exact_begin(&plain->exact);
+    for (int64_t first = 0; first < k; first += KW_BLOCK_ROWS) {
+        if (kw_progress_cancelled(self->cpu->device.host.progress)) return;
+        const int64_t count = kw_min(KW_BLOCK_ROWS, k - first);
+        for (int64_t j = 0; j < count; j++)
+            plain->centres[j] = (int32_t)(first + j);
+        if (self->job->method == KW_METHOD_REFERENCE)
+            kw_reference_search(&plain->results, plain->centres, count);
+        else
+            kw_exact_run(&plain->exact, plain->queries, plain->results.queries.count,
+                         plain->centres, count);
+    }
+}
+
+int64_t kw_plain_settle(kw_plain *plain, const kw_matrix *centres, kw_visit *visits,
+                        int64_t count) {
+    const kw_metric metric = plain->job.metric;
+    plain->job.base = *centres;
+    plain->results.queries = (kw_range){0, 0};
+    for (int64_t i = 0; i < count; i++)
+        if (visits[i].unsettled) take_up(plain, &visits[i]);
+    if (plain->results.queries.count > 0) search(plain);
+
+    for (int64_t i = 0, query = 0; i < count; i++) {
+        if (!visits[i].unsettled) continue;
+        const kw_heap heap = kw_heap_at(plain->results.heaps, query++); /* the worse comes first */
+        if (heap.indices[1] < 0) continue;
+        visits[i].leader = heap.indices[1];
+        visits[i].gap = NAN;
+        visits[i].span =
+            kw_span_of_gap(&plain->clustering->ruler, kw_gap_of_key(metric, heap.keys[1]));
+        visits[i].others =
+            kw_span_of_gap(&plain->clustering->ruler, kw_gap_of_key(metric, heap.keys[0])).low;
+    }
+    return plain->results.queries.count;
+}

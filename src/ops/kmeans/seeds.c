@@ -1,0 +1,77 @@
+#include "ops/kmeans/seeds.h"
+
+#include "devices/common/heap.h"
+#include "ops/kmeans/greedy.h"
+
+/* Each point waits a random time, at a rate of its pull, and the first k to arrive are taken. That
+ * is drawing by weight without replacement. */
+static kw_status seed_randomly(const kw_problem *problem, int64_t *rows, kw_error *error) {
+    const kw_heap first = {
+        kw_allocate(problem->device->host.memory, problem->k * KW_SIZE_OF(double), error), rows,
+        problem->k};
+    if (!first.keys) return KW_NO_MEMORY;
+    for (int64_t j = 0; j < first.size; j++) {
+        first.keys[j] = INFINITY;
+        first.indices[j] = -1;
+    }
+    uint64_t random = problem->options->seed;
+    for (int64_t row = 0; row < problem->n; row++) {
+        const double uniform = kw_random_uniform(&random), pull = kw_problem_pull(problem, row);
+        if (uniform > pull * first.keys[0]) continue; /* spares most of the logarithms */
+        kw_heap_offer(first, pull > 0 ? -log1p(-uniform) / pull : INFINITY, row);
+    }
+    kw_heap_close(first, KW_SQEUCLIDEAN);
+    kw_free(first.keys);
+    return kw_problem_gather(problem, rows, problem->k, problem->job.centres, error);
+}
+
+/* Draws by pull alone: for the first centre, and for the rest once every point lies on one. */
+static void draw_plainly(kw_lottery *lottery, uint64_t *random, int64_t *rows, int64_t count) {
+    kw_lottery_fill(lottery, NULL);
+    for (int64_t j = 0; j < count; j++)
+        rows[j] = kw_lottery_draw(lottery, kw_random_uniform(random));
+}
+
+static kw_status seed_greedily(kw_problem *problem, kw_lottery *lottery, int64_t *rows,
+                               double fraction, kw_error *error) {
+    uint64_t random = problem->options->seed;
+    kw_greedy greedy = {.problem = problem, .lottery = lottery, .random = &random};
+    int64_t count = 1;
+    draw_plainly(lottery, &random, rows, count);
+    for (;;) {
+        const int64_t first = greedy.chosen;
+        greedy.chosen += count;
+        if (kw_problem_gather(problem, rows, count, problem->job.centres + first * problem->d,
+                              error))
+            return error->status;
+        if (greedy.chosen == problem->k) return KW_OK;
+        if (problem->table->approach(problem->clustering, first, count, error) ||
+            kw_mirror_fetch(problem->device, &problem->costs, error) ||
+            kw_problem_reach(problem, fraction * (double)greedy.chosen / (double)problem->k, error))
+            return error->status;
+
+        kw_lottery_fill(lottery, (const double *)problem->costs.near.view.data);
+        if (lottery->total == 0) {
+            count = problem->k - greedy.chosen;
+            draw_plainly(lottery, &random, rows, count);
+        } else if (kw_greedy_round(&greedy, rows, &count, error)) {
+            return error->status;
+        }
+    }
+}
+
+kw_status kw_seed_centres(kw_problem *problem, double fraction, kw_error *error) {
+    if (problem->views.start.rank > 0) return kw_problem_load_start(problem, error);
+    int64_t *rows =
+        kw_allocate(problem->device->host.memory, problem->k * KW_SIZE_OF(int64_t), error);
+    if (!rows) return KW_NO_MEMORY;
+    kw_lottery lottery = {0};
+    kw_status status;
+    if (problem->options->seeding == KW_SEED_RANDOM)
+        status = seed_randomly(problem, rows, error);
+    else if (!(status = kw_lottery_create(problem, &lottery, error)))
+        status = seed_greedily(problem, &lottery, rows, fraction, error);
+    kw_free(lottery.ends);
+    kw_free(rows);
+    return status;
+}
