@@ -435,10 +435,13 @@ typedef struct kw_kmeans_options {
 KW_API void KW_CALL kw_kmeans_options_init(kw_kmeans_options *options, int64_t size);
 
 /* Queued. Divides `points`, (n, d), into k clusters, where 1 <= k <= n < 2^31. Points have the
- * types that a search takes; one that is not finite and within 1e100 of 0 fails the work. centers
- * f64 (k, d); unit vectors under KW_COSINE labels      i64 (n): the nearest of those centres
+ * types that a search takes; one that is not finite and within 1e100 of 0 fails the work.
+ *
+ *     centers     f64 (k, d); unit vectors under KW_COSINE
+ *     labels      i64 (n): the nearest of those centres
  *     inertia     f64 (), or NULL: the weighted sum of squared distances, or of cosine distances
  *     iterations  i64 (), or NULL
+ *
  * No output may overlap another array of the call. With `points` of (b, n, d), every array has that
  * leading axis, and each of the b problems is solved as if on its own. */
 KW_API kw_status KW_CALL kw_kmeans(kw_context *context, const kw_array *points, int64_t k,
@@ -463,6 +466,8 @@ typedef struct kw_gemm_options {
     int32_t strassen;
     const kw_array *bias; /* added to the result, and broadcast to c's shape. Default NULL */
     int64_t relu;         /* nonzero: negative results then become 0 */
+    /* Last, each result becomes this formula of `x`, computed in the sums' type. Default NULL */
+    const kw_formula *formula;
     /* A batch that is scattered in memory. Each is NULL, or a vector of i64 with the address, on
      * the context's device, of every item's first element. Its operand then has no batch axes, and
      * gives only the type, shape and strides of an item. Addresses cannot be checked. */

@@ -53,6 +53,7 @@ add_library(kernweld_objects OBJECT
 
   ops/gemm/floats.c
   ops/gemm/gemm.c
+  ops/gemm/mapped.c
   ops/gemm/norms.c
   ops/gemm/stack.c
   ops/gemm/strassen.c

@@ -95,37 +95,39 @@ KW_SHARED kw_type kw_sums_type(kw_type operands, kw_type result) {
     return operands == KW_F64 || result == KW_F64 ? KW_F64 : KW_F32;
 }
 
+/* Gives a plain job these sizes. */
+KW_SHARED void kw_gemm_resize(kw_gemm_job *job, int64_t m, int64_t n, int64_t k) {
+    job->m = m;
+    job->n = n;
+    job->k = k;
+    job->a_blocks = kw_whole_block(m, k);
+    job->b_blocks = kw_whole_block(k, n);
+    job->c_blocks = kw_whole_block(m, n);
+}
+
 #if !defined(__CUDACC__)
 /* c = a * b, for a (m, k) and b (k, n). The caller may then change the finish, sums and items. */
 static inline kw_gemm_job kw_plain_product(int64_t m, int64_t n, int64_t k, kw_operand a,
                                            kw_operand b, kw_operand c) {
-    return (kw_gemm_job){.items = 1,
-                         .m = m,
-                         .n = n,
-                         .k = k,
-                         .sums = kw_sums_type(a.type, c.type),
-                         .a = a,
-                         .b = b,
-                         .c = c,
-                         .a_blocks = kw_whole_block(m, k),
-                         .b_blocks = kw_whole_block(k, n),
-                         .c_blocks = kw_whole_block(m, n),
-                         .finish = {.alpha = 1}};
+    kw_gemm_job job = {.items = 1,
+                       .sums = kw_sums_type(a.type, c.type),
+                       .a = a,
+                       .b = b,
+                       .c = c,
+                       .finish = {.alpha = 1}};
+    kw_gemm_resize(&job, m, n, k);
+    return job;
 }
 #endif
 
 /* The plain job c^T = b^T * a^T, for a plain job c = a * b. */
 KW_SHARED kw_gemm_job kw_gemm_transposed(const kw_gemm_job *job) {
     kw_gemm_job turned = *job;
-    turned.m = job->n;
-    turned.n = job->m;
+    kw_gemm_resize(&turned, job->n, job->m, job->k);
     turned.a = kw_operand_transposed(job->b);
     turned.b = kw_operand_transposed(job->a);
     turned.c = kw_operand_transposed(job->c);
     turned.finish.bias = kw_operand_transposed(job->finish.bias);
-    turned.a_blocks = kw_whole_block(turned.m, turned.k);
-    turned.b_blocks = kw_whole_block(turned.k, turned.n);
-    turned.c_blocks = kw_whole_block(turned.m, turned.n);
     return turned;
 }
 

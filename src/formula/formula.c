@@ -65,6 +65,13 @@ bool kw_formula_mentions(const kw_formula *formula, const char *name) {
     return false;
 }
 
+const char *kw_formula_name_besides(const kw_formula *formula, const char *name) {
+    for (kw_id id = 1; id <= formula->result; id++)
+        if (formula->terms[id].name && strcmp(formula->terms[id].name, name) != 0)
+            return formula->terms[id].name;
+    return NULL;
+}
+
 static const char *text_of(const kw_terms *terms, const recipe *self, const char *what) {
     if (!self->text || !*self->text)
         kw_give_up(terms->graph.shop, KW_INVALID, "%s is %s", what, self->text ? "empty" : "NULL");

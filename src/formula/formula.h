@@ -21,4 +21,7 @@ static inline kw_formula *kw_formula_retain(const kw_formula *formula) {
 
 bool kw_formula_mentions(const kw_formula *formula, const char *name);
 
+/* A name of the formula other than that one, or NULL. */
+const char *kw_formula_name_besides(const kw_formula *formula, const char *name);
+
 #endif

@@ -14,6 +14,9 @@ static const int64_t sides[] = {0,  1,  1,  2,  3,  4,  5,  6,  7,  8,   9,   15
 static const int64_t depths[] = {0,  1,  2,  3,  7,  8,   9,   15,  16, 17,
                                  31, 32, 33, 64, 65, 255, 256, 257, 530};
 
+/* It rounds nothing, and moves no two values further apart. */
+#define FORMULA "-abs(x)"
+
 enum { A, B, C, BIAS, TENSORS };
 
 typedef struct product {
@@ -24,6 +27,7 @@ typedef struct product {
     layout layouts[TENSORS];
     filling values;
     bool has_bias;
+    bool mapped; /* through FORMULA */
     kw_gemm_options options;
     tensor tensors[TENSORS];
 } product;
@@ -73,7 +77,8 @@ static expected product_reference(const void *problem, const int64_t at[AXES]) {
     const bool in_f64 = options->f64_sums || self->types[A] == KW_F64 || self->types[C] == KW_F64;
     const double error = rounding_error(in_f64 ? KW_F64 : KW_F32, steps,
                                         fabs(options->alpha) * magnitude + fabs(old) + fabs(bias));
-    return (expected){options->relu ? fmax(value, 0) : value, self->values == INTEGERS ? 0 : error};
+    const double x = options->relu ? fmax(value, 0) : value;
+    return (expected){self->mapped ? -fabs(x) : x, self->values == INTEGERS ? 0 : error};
 }
 
 static void start_product(kw_context *context, product *self) {
@@ -88,11 +93,15 @@ static void start_product(kw_context *context, product *self) {
                         (int64_t[]){own[0], own[1], own[2 + turned], own[3 - turned]});
     }
     self->options.bias = self->has_bias ? self->tensors[BIAS].array : NULL;
+    kw_formula *formula = NULL;
+    if (self->mapped) assert_int_equal(kw_formula_parse(FORMULA, &formula, NULL, 0), KW_OK);
+    self->options.formula = formula;
     int64_t before = 0;
     int64_t peak = 0;
     kw_context_memory(context, &before, NULL);
     expect_ok(context, kw_gemm(context, self->tensors[A].array, self->tensors[B].array,
                                &self->options, self->tensors[C].array));
+    kw_formula_destroy(formula);
     expect_ok(context, kw_context_wait(context));
     kw_context_memory(context, NULL, &peak);
     if (is_cpu(context)) assert_in_range(peak - before, 0, 64 << 20);
@@ -134,6 +143,7 @@ static void vary(product *self, random_state *random) {
     self->has_bias = one_in(random, 2);
     if (one_in(random, 3)) self->shapes[BIAS][2] = self->m;
     if (one_in(random, 4)) self->shapes[BIAS][3] = 1;
+    self->mapped = one_in(random, 4);
 }
 
 static void mix_types(product *self, random_state *random) {
@@ -237,6 +247,22 @@ static void larger_products_match_the_reference(void **state) {
     kw_context_destroy(context);
 }
 
+static void narrow_results_meet_their_formula_in_pieces(void **state) {
+    (void)state;
+    kw_context *context = open_device(NULL);
+    const int64_t shapes[][3] = {{1030, 2100, 1}, {3, 720000, 1}, {720000, 3, 1}, {700, 800, 5}};
+    for (int i = 0; i < COUNT_OF(shapes); i++) {
+        random_state random = {(uint64_t)i};
+        product self = plain_product(KW_F32, shapes[i][0], shapes[i][1], 2);
+        vary(&self, &random);
+        self.shapes[A][1] = self.shapes[B][1] = self.shapes[C][1] = shapes[i][2];
+        self.options.f64_sums = self.mapped = true;
+        self.options.beta = i % 2;
+        check_product(context, self, 0);
+    }
+    kw_context_destroy(context);
+}
+
 static void threads_change_no_bits(void **state) {
     (void)state;
     kw_context *contexts[] = {open_with_threads(1), open_with_threads(2), open_with_threads(7)};
@@ -333,6 +359,7 @@ int main(void) {
         cmocka_unit_test(norms_match_the_reference),
     };
     const struct CMUnitTest slow[] = {
+        cmocka_unit_test(narrow_results_meet_their_formula_in_pieces),
         cmocka_unit_test(threads_change_no_bits),
         cmocka_unit_test(shapes_of_hmlp_drivers),
         cmocka_unit_test(memory_stays_small_on_many_threads),

@@ -159,6 +159,31 @@ static void batches_may_be_lists_of_addresses(void **state) {
     close_fixture(&f);
 }
 
+static void a_formula_sees_results_before_they_are_rounded(void **state) {
+    (void)state;
+    fixture f = open_fixture();
+    kw_formula *formula = NULL;
+    assert_int_equal(kw_formula_parse("sqrt(x)", &formula, NULL, 0), KW_OK);
+    f.options.formula = formula;
+    /* The squares of the first overflow f16. */
+    kw_array *x = array_of(&f, KW_F16, SHAPE(1, 2), VALUES(3072, 4096));
+    kw_array *y = array_of(&f, KW_F16, SHAPE(1, 2), VALUES(5, 12));
+    kw_array *roots[] = {array_of(&f, KW_F16, SHAPE(1, 1), NULL),
+                         array_of(&f, KW_F16, SHAPE(1, 1), NULL)};
+    f.options.transpose_b = 1;
+    f.options.a_addresses = f.options.b_addresses = addresses_of(&f, x, y);
+    f.options.c_addresses = addresses_of(&f, roots[1], roots[0]);
+    expect_product(&f, x, x, roots[0], VALUES(13));
+    expect_values(&f, roots[1], VALUES(5120));
+    kw_formula_destroy(formula);
+
+    assert_int_equal(kw_formula_parse("x * gain", &formula, NULL, 0), KW_OK);
+    f.options.formula = formula;
+    expect_refusal(&f, x, x, roots[0], "uses gain, but may only use x");
+    kw_formula_destroy(formula);
+    close_fixture(&f);
+}
+
 static void bad_calls_name_their_fault(void **state) {
     (void)state;
     fixture f = open_fixture();
@@ -216,6 +241,7 @@ int main(void) {
         cmocka_unit_test(sums_are_as_wide_as_promised),
         cmocka_unit_test(non_finite_values_stay_in_their_place),
         cmocka_unit_test(batches_may_be_lists_of_addresses),
+        cmocka_unit_test(a_formula_sees_results_before_they_are_rounded),
         cmocka_unit_test(bad_calls_name_their_fault),
     };
     const struct CMUnitTest slow[] = {cmocka_unit_test(long_sums_do_not_stall)};

@@ -1,6 +1,7 @@
 /* Matrix products. */
 #include <inttypes.h>
 
+#include "ops/gemm/mapped.h"
 #include "ops/gemm/matmul.h"
 #include "ops/gemm/stack.h"
 #include "ops/gemm/strassen.h"
@@ -19,6 +20,7 @@ typedef struct gemm_task {
     kw_gemm_options options;
     kw_stack stacks[STACKS];
     kw_type sums;
+    kw_inner_map *map; /* of the options' formula, or NULL */
 } gemm_task;
 
 /* Whether each item's rows follow on from those of the one before. */
@@ -53,9 +55,7 @@ static kw_gemm_job plain_job(const gemm_task *self, const kw_batch *batch, int64
                        .counts = true};
     /* Strassen's method would mix the items' rows, and so their errors. */
     if (!options->strassen) stack_items(&job);
-    job.a_blocks = kw_whole_block(job.m, job.k);
-    job.b_blocks = kw_whole_block(job.k, job.n);
-    job.c_blocks = kw_whole_block(job.m, job.n);
+    kw_gemm_resize(&job, job.m, job.n, job.k);
     return kw_fills_by_columns(&job) ? kw_gemm_transposed(&job) : job;
 }
 
@@ -64,19 +64,13 @@ static kw_status multiply(const gemm_task *self, kw_device *device, kw_error *er
     kw_batch batch;
     kw_batch_init(&batch, self->stacks, STACKS);
     const int32_t levels = self->options.strassen;
-    const int32_t steps = kw_strassen_steps(levels);
-    kw_progress *progress = device->host.progress;
     kw_status status = KW_OK;
     for (int64_t run = 0; run < batch.runs && batch.items > 0 && !status; run++) {
         const kw_gemm_job plain = plain_job(self, &batch, run);
-        for (int32_t step = 0; step < steps && !status; step++) {
-            const kw_gemm_job job = kw_strassen_step(&plain, levels, step);
-            const int64_t results = job.items * job.m * job.n;
-            if (run == 0 && step == 0) kw_progress_start(progress, batch.runs * steps * results);
-            status = kw_progress_check(progress, error);
-            if (!status) status = device->table->gemm->multiply(device, &job, error);
-            if (!status) progress->done = (run * steps + step + 1) * results;
-        }
+        if (run == 0)
+            kw_progress_start(device->host.progress, batch.runs * kw_strassen_work(&plain, levels));
+        status = self->map ? kw_multiply_mapped(device, &plain, levels, self->map, error)
+                           : kw_strassen_multiply(device, &plain, levels, error);
     }
     return status;
 }
@@ -176,9 +170,15 @@ static kw_status submit(kw_context *context, const kw_array *a, const kw_array *
     if (!context->device->table->gemm)
         return kw_fail(error, KW_UNSUPPORTED, "%s has no matrix products", context->device->name);
 
+    kw_inner_map *map = NULL;
+    if (options.formula && kw_result_map_create(context, options.formula, sums, &map, error))
+        return error->status;
     gemm_task *gemm =
-        kw_task_create(&context->memory, sizeof *gemm, run, STACKS * KW_STACK_USES + 1, error);
+        kw_task_create(&context->memory, sizeof *gemm, run, STACKS * KW_STACK_USES + 2, error);
+    if (gemm && map) kw_task_use(&gemm->task, kw_inner_map_resource(map), KW_READS);
+    kw_inner_map_release(map);
     if (!gemm) return KW_NO_MEMORY;
+    gemm->map = map;
     gemm->options = options;
     gemm->sums = sums;
     if (options.beta != 0) kw_task_use(&gemm->task, &c->resource, KW_READS);

@@ -1,5 +1,7 @@
 #include "ops/gemm/strassen.h"
 
+#include "runtime/device.h"
+
 enum { A, B, C };
 
 /* The sign of each quadrant in the seven products: two sums to multiply, and where the result goes.
@@ -14,8 +16,8 @@ static const int8_t signs[7][3][2][2] = {
     {{{0, 1}, {0, -1}}, {{0, 0}, {1, 1}}, {{1, 0}, {0, 0}}},
 };
 
-int32_t kw_strassen_steps(int32_t levels) {
-    return levels == 0 ? 1 : 7 * kw_strassen_steps(levels - 1);
+static int32_t steps_of(int32_t levels) {
+    return levels == 0 ? 1 : 7 * steps_of(levels - 1);
 }
 
 /* Of block (y, x). Each level takes a digit of the step, and a bit of each coordinate. */
@@ -42,20 +44,20 @@ static kw_blocks blocks_of(int32_t levels, int32_t step, int operand, int64_t ro
         for (int x = 0; x < side; x++) {
             const int32_t sign = sign_of(levels, step, operand, y, x);
             if (!sign) continue;
-            blocks.at[blocks.count++] = (kw_block){
-                .row = y * height,
-                .column = x * width,
-                .rows = kw_clamp(rows - y * height, 0, height),
-                .columns = kw_clamp(columns - x * width, 0, width),
-                .sign = sign,
-                .opens = !is_written(levels, 0, step, y, x),
-                .closes = !is_written(levels, step + 1, kw_strassen_steps(levels), y, x)};
+            blocks.at[blocks.count++] =
+                (kw_block){.row = y * height,
+                           .column = x * width,
+                           .rows = kw_clamp(rows - y * height, 0, height),
+                           .columns = kw_clamp(columns - x * width, 0, width),
+                           .sign = sign,
+                           .opens = !is_written(levels, 0, step, y, x),
+                           .closes = !is_written(levels, step + 1, steps_of(levels), y, x)};
         }
     }
     return blocks;
 }
 
-kw_gemm_job kw_strassen_step(const kw_gemm_job *plain, int32_t levels, int32_t step) {
+static kw_gemm_job job_of(const kw_gemm_job *plain, int32_t levels, int32_t step) {
     kw_gemm_job job = *plain;
     if (levels == 0) return job;
     job.strassen = levels;
@@ -66,4 +68,23 @@ kw_gemm_job kw_strassen_step(const kw_gemm_job *plain, int32_t levels, int32_t s
     job.b_blocks = blocks_of(levels, step, B, plain->k, plain->n);
     job.c_blocks = blocks_of(levels, step, C, plain->m, plain->n);
     return job;
+}
+
+int64_t kw_strassen_work(const kw_gemm_job *plain, int32_t levels) {
+    return steps_of(levels) * plain->items * kw_ceil_div(plain->m, 1 << levels) *
+           kw_ceil_div(plain->n, 1 << levels);
+}
+
+kw_status kw_strassen_multiply(kw_device *device, const kw_gemm_job *plain, int32_t levels,
+                               kw_error *error) {
+    kw_progress *progress = device->host.progress;
+    kw_status status = KW_OK;
+    for (int32_t step = 0; step < steps_of(levels) && !status; step++) {
+        const kw_gemm_job job = job_of(plain, levels, step);
+        const int64_t done = progress->done + job.items * job.m * job.n;
+        status = kw_progress_check(progress, error);
+        if (!status) status = device->table->gemm->multiply(device, &job, error);
+        if (!status) progress->done = done;
+    }
+    return status;
 }

@@ -6,10 +6,10 @@
 
 enum { KW_MOST_STRASSEN_LEVELS = 2 };
 
-/* 7 to the power of `levels`. */
-int32_t kw_strassen_steps(int32_t levels);
+/* Does the work of a plain job in 7^levels jobs, and adds kw_strassen_work to the progress. */
+kw_status kw_strassen_multiply(struct kw_device *device, const kw_gemm_job *plain, int32_t levels,
+                               kw_error *error);
 
-/* One of the jobs that, run in order, do the work of a plain one. With no levels it is that job. */
-kw_gemm_job kw_strassen_step(const kw_gemm_job *plain, int32_t levels, int32_t step);
+int64_t kw_strassen_work(const kw_gemm_job *plain, int32_t levels);
 
 #endif

@@ -3,10 +3,19 @@
 #include "ops/plan/routine.h"
 
 struct kw_inner_map {
+    kw_resource resource;
     kw_context *context;
     kw_problem problem;
     kw_routine *routine;
 };
+
+static void destroy(kw_resource *resource) {
+    kw_inner_map *map = (kw_inner_map *)resource;
+    kw_routine_release(map->routine);
+    kw_formula_destroy((kw_formula *)map->problem.formula);
+    kw_free(map->problem.inputs);
+    kw_free(map);
+}
 
 kw_status kw_inner_map_create(kw_context *context, const kw_formula *formula, kw_type type,
                               kw_reduction reduction, kw_inner_map **map, kw_error *error) {
@@ -15,16 +24,8 @@ kw_status kw_inner_map_create(kw_context *context, const kw_formula *formula, kw
     if (!(*map = kw_allocate(&context->memory, sizeof **map, error))) return KW_NO_MEMORY;
     const kw_problem problem = {kw_formula_retain(formula), .inner = true, .reduction = reduction,
                                 .precision = 8 * kw_type_size(type)};
-    **map = (kw_inner_map){context, problem, NULL};
+    **map = (kw_inner_map){{.references = 1, .destroy = destroy}, context, problem, NULL};
     return KW_OK;
-}
-
-void kw_inner_map_destroy(kw_inner_map *map) {
-    if (!map) return;
-    kw_routine_release(map->routine);
-    kw_formula_destroy((kw_formula *)map->problem.formula);
-    kw_free(map->problem.inputs);
-    kw_free(map);
 }
 
 kw_status kw_inner_map_run(kw_inner_map *map, const kw_map_input *inputs, int32_t count,

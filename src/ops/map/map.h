@@ -17,8 +17,13 @@ typedef struct kw_map_input {
 kw_status kw_inner_map_create(kw_context *context, const kw_formula *formula, kw_type type,
                               kw_reduction reduction, kw_inner_map **map, kw_error *error);
 
-/* From any thread, once no task uses it. Accepts NULL. */
-void kw_inner_map_destroy(kw_inner_map *map);
+static inline kw_resource *kw_inner_map_resource(kw_inner_map *map) {
+    return (kw_resource *)map;
+}
+
+static inline void kw_inner_map_release(kw_inner_map *map) {
+    if (map) kw_resource_release(kw_inner_map_resource(map));
+}
 
 /* In a task. It is kw_plan_run, but for two things: the progress and the explanation are left
  * alone, and a sum, min or max takes in only the axes that `output` lacks or has as 1, so that
