@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 import kernweld as kw
-from kernweld._library import TYPES, Handle, lib
+from kernweld._library import lib
 
 from . import data
 from .data import Matrix
+from .direct import Direct
 from .harness import MIB, Figure, Result, Row, WrongAnswer, best_times, duration, ratio, row, size
 from .machine import Machine
 
@@ -37,9 +38,7 @@ def contest(
 
 
 def finished(machine: Machine, result: Any) -> Any:
-    """Waits for a rival's result."""
-    if machine.is_gpu:
-        machine.torch.cuda.synchronize()
+    machine.finish()
     return result
 
 
@@ -157,7 +156,11 @@ def manhattan(machine: Machine, m: int, n: int, d: int) -> Result:
 def first_result(machine: Machine) -> Result:
     """Each formula has a random constant, so that no cache holds it, the driver's included."""
     x = machine.put(data.gaussian(64, 64))
-    few = {"i": {"x": x[:, :3]}, "j": {"y": x[:, :3], "w": x[:, 0]}, "params": {"s": 2}}
+    few: dict[str, Any] = {
+        "i": {"x": x[:, :3]},
+        "j": {"y": x[:, :3], "w": x[:, 0]},
+        "params": {"s": 2},
+    }
     many = {**few, "i": {"x": x}, "j": {"y": x, "w": x[:, 0]}}
     calls: dict[str, tuple[str, Callable[..., Any]]] = {
         "map": (MAP, partial(kw.map, inputs=dict.fromkeys("abc", x))),
@@ -181,7 +184,7 @@ def first_result(machine: Machine) -> Result:
 def rerun(machine: Machine) -> Result:
     """kw_plan_run and kw_context_wait, called through ctypes, whose own cost is included."""
     x = machine.put(data.gaussian(16, 3))
-    plans = {
+    plans: dict[str, kw.Map | kw.Pairwise] = {
         "map": kw.Map(MAP, dict.fromkeys("abc", x), device=machine.name),
         "Gaussian sum": kw.Pairwise(
             GAUSSIAN, "sum", i={"x": x}, j={"y": x}, params={"s": 2, "w": 1}, device=machine.name
@@ -194,34 +197,20 @@ def rerun(machine: Machine) -> Result:
 
 def _rerun_time(machine: Machine, plan: kw.Map | kw.Pairwise) -> float:
     right = machine.get(plan())
-    context, out, found, repeats = plan._context, Handle(), np.empty_like(right), 1000
-    context.check(
-        lib.kw_array_create(context.handle, TYPES["f32"], right.ndim, right.ctypes.shape, out)
-    )
-
-    def run() -> None:
-        for _ in range(repeats):
-            lib.kw_plan_run(plan._handle, out, None)
-            lib.kw_context_wait(context.handle)
-
-    (seconds,) = best_times(run, budget=0.5)
-    context.check(lib.kw_array_read(out, TYPES["f32"], found.ctypes.data, found.size))
-    lib.kw_array_destroy(out)
-    if not np.array_equal(found, right):
+    out, repeats = machine.put(np.zeros_like(right)), 1000
+    with Direct(machine) as direct:
+        run = direct.repeated(repeats, True, lib.kw_plan_run, plan._handle, direct.lend(out), None)
+        machine.finish()
+        (seconds,) = best_times(run, budget=0.5)
+    if not np.array_equal(machine.get(out), right):
         raise WrongAnswer("the plan's later runs differ from its first")
     return seconds / repeats
 
 
-def peak_of(machine: Machine, call: Callable[[], Any]) -> int:
-    used, _ = machine.memory()
-    call()
-    return machine.memory()[1] - used
-
-
 def memory(machine: Machine) -> Result:
     inputs = map_inputs(machine, 1 << 24, "f4")
-    mapped = peak_of(machine, partial(kw.map, MAP, inputs, out=inputs["a"], device=machine.name))
-    small, large = (peak_of(machine, GaussianSum(machine, n, 16).ours) for n in (5_000, 20_000))
+    mapped = machine.peak_of(partial(kw.map, MAP, inputs, out=inputs["a"], device=machine.name))
+    small, large = (machine.peak_of(GaussianSum(machine, n, 16).ours) for n in (5_000, 20_000))
     figures = [size("map of 64 MiB arrays", mapped)]
     figures += [size("sum of 5,000^2", small), size("sum of 20,000^2", large)]
     goal = "a map takes under 4 MiB, and 4 times the points at most 4 times the memory plus 4 MiB"

@@ -60,11 +60,11 @@ def row(name: str, description: str, run: Callable[..., Result], *arguments: obj
     return Row(name, description, partial(run, *arguments))
 
 
-def best_times(*calls: Callable[[], object], budget: float = 3) -> list[float]:
+def best_times(*calls: Callable[[], object], budget: float = 3, pause: float = 0) -> list[float]:
     """The least time of each call, which must wait for its own work.
 
     The calls take turns, so that a noisy machine treats them alike: for 20 rounds or `budget`
-    seconds a call, and at least twice.
+    seconds a call, and at least twice. Each waits `pause` seconds first.
     """
     best = [float("inf")] * len(calls)
     deadline = time.perf_counter() + budget * len(calls)
@@ -72,6 +72,7 @@ def best_times(*calls: Callable[[], object], budget: float = 3) -> list[float]:
         if turn >= 2 and time.perf_counter() > deadline:
             break
         for i, call in enumerate(calls):
+            time.sleep(pause)
             start = time.perf_counter()
             call()
             best[i] = min(best[i], time.perf_counter() - start)

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import os
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,8 @@ class Machine:
     def __init__(self, device: str) -> None:
         # Under its full name, so that every call, wherever its inputs live, shares one context.
         self.name = get_context(device, None).name
-        self._context = get_context(self.name, None)
-        self.is_gpu = self._context.gpu is not None
+        self.context = get_context(self.name, None)
+        self.is_gpu = self.context.gpu is not None
 
     @cached_property
     def torch(self) -> Any:
@@ -58,9 +59,14 @@ class Machine:
     def get(self, array: Any) -> Matrix:
         return np.asarray(array.cpu() if self.is_gpu else array)
 
+    def finish(self) -> None:
+        """Waits for a rival's work."""
+        if self.is_gpu:
+            self.torch.cuda.synchronize()
+
     def describe(self) -> str:
         description = Text()
-        lib.kw_context_device(self._context.handle, None, 0, *description.arguments)
+        lib.kw_context_device(self.context.handle, None, 0, *description.arguments)
         lines = [f"Kernweld {kw.__version__} on {self.name}: {description}"]
         if self.is_gpu:
             return f"{lines[0]}\nPyTorch {self.torch.__version__}; inputs are on the device"
@@ -74,13 +80,19 @@ class Machine:
         return "\n".join(lines)
 
     def explain(self) -> str:
-        return self._context.explain()
+        return self.context.explain()
 
     def memory(self) -> tuple[int, int]:
         """The bytes that the context counts: now, and at most since the previous call."""
         used, peak = ctypes.c_int64(), ctypes.c_int64()
-        lib.kw_context_memory(self._context.handle, used, peak)
+        lib.kw_context_memory(self.context.handle, used, peak)
         return used.value, peak.value
+
+    def peak_of(self, call: Callable[[], object]) -> int:
+        """The most bytes that the context takes during the call."""
+        used, _ = self.memory()
+        call()
+        return self.memory()[1] - used
 
     @cached_property
     def product_rate(self) -> float:

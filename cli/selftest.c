@@ -198,19 +198,21 @@ static outcome prepare(kw_context *oracle, trial *self) {
     return result;
 }
 
+void record(subject *device, const char *name, const char *kind, outcome result, bool is_right) {
+    ++*(!result && is_right ? &device->passed : &device->failed);
+    if (result || !is_right)
+        printf("%s: FAILED %s (%s): %s\n", device_of(device->context).name, name, kind,
+               result ? "it did not run" : "it differs from the reference");
+}
+
 static void examine(subject *device, const trial *self) {
     for (int i = 0; i < COUNT_OF(routes); i++) {
         /* Those cases are for the screens alone, and the slowest by far. */
         if (self->test->kind == SAMPLE_SAME_SIGN && routes[i].method == KW_METHOD_PLAIN) continue;
         neighbours found = {0};
-        const bool ran = !answer(device->context, self, routes[i], self->test->k, &found);
-        if (ran && same_neighbours(&found, &self->expected[routes[i].by_radius])) {
-            device->passed++;
-        } else {
-            device->failed++;
-            printf("%s: FAILED %s (%s): %s\n", device_of(device->context).name, self->test->name,
-                   routes[i].name, ran ? "it differs from the reference" : "it did not run");
-        }
+        const outcome result = answer(device->context, self, routes[i], self->test->k, &found);
+        record(device, self->test->name, routes[i].name, result,
+               !result && same_neighbours(&found, &self->expected[routes[i].by_radius]));
         release_neighbours(&found);
     }
 }
@@ -262,8 +264,10 @@ static outcome run_selftest(operands arguments) {
     if (!result) result = open_subjects(settings, devices, &count);
     if (!result) result = examine_kmeans(oracle, devices, count);
     if (!result) result = run_cases(oracle, devices, count);
-    for (int i = 0; i < count && !result; i++)
+    for (int i = 0; i < count && !result; i++) {
         examine_formulas(&devices[i]);
+        result = examine_products(&devices[i]);
+    }
     if (!result) result = print_verdicts(devices, count);
     for (int i = 0; i < count; i++)
         kw_context_destroy(devices[i].context);

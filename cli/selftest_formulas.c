@@ -1,9 +1,7 @@
 /* A few formulas, one for each kind of kernel that a device generates, against plain C in f64. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "devices.h"
 #include "samples.h"
 #include "selftest.h"
 
@@ -136,14 +134,9 @@ void examine_formulas(subject *device) {
         double *x = allocate(ROWS, width_of(test), sizeof *x);
         double *y = allocate(COLUMNS, width_of(test), sizeof *y);
         double *found = allocate(ROWS, COLUMNS, sizeof *found);
-        const bool ran = x && y && found && !compute(device->context, test, x, y, found);
-        if (ran && is_right(test, x, y, found)) {
-            device->passed++;
-        } else {
-            device->failed++;
-            printf("%s: FAILED %s (formula): %s\n", device_of(device->context).name, test->name,
-                   ran ? "it is too far from the definition" : "it did not run");
-        }
+        const outcome result =
+            x && y && found ? compute(device->context, test, x, y, found) : FAILURE;
+        record(device, test->name, "formula", result, !result && is_right(test, x, y, found));
         free(x);
         free(y);
         free(found);

@@ -1,9 +1,7 @@
 /* k-means on a device against the reference method on the CPU, bit for bit. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "devices.h"
 #include "samples.h"
 #include "selftest.h"
 
@@ -64,17 +62,11 @@ static outcome run_case(kw_context *oracle, subject *devices, int count, const k
     const outcome result =
         check(oracle, solve(oracle, test, KW_METHOD_REFERENCE, points, expected));
     for (subject *device = devices; device < devices + count && !result; device++) {
-        char cause[KW_MESSAGE_SIZE] = "the results differ from the reference's";
         memset(found, 0xFF, (size_t)words * sizeof *found);
         const kw_status status = solve(device->context, test, KW_METHOD_AUTO, points, found);
         if (status == KW_UNSUPPORTED) continue;
-        if (status) kw_context_message(device->context, cause, sizeof cause);
-        const bool passed =
-            !status && memcmp((char *)found, (char *)expected, (size_t)words * sizeof *found) == 0;
-        ++*(passed ? &device->passed : &device->failed);
-        if (!passed)
-            printf("%s: FAILED k-means, %s: %s\n", device_of(device->context).name, test->name,
-                   cause);
+        record(device, test->name, "k-means", check(device->context, status),
+               memcmp((char *)found, (char *)expected, (size_t)words * sizeof *found) == 0);
     }
     free(points);
     return result;

@@ -1,4 +1,4 @@
-"""Exact nearest neighbours on a CPU or a GPU, over NumPy, PyTorch and CuPy arrays.
+"""Fused kernels and exact searches on a CPU or a GPU, over NumPy, PyTorch and CuPy arrays.
 
 >>> import kernweld as kw
 >>> distances, indices = kw.knn([[0.0], [3.0], [1.0]], [[2.5]], 2)
@@ -11,6 +11,7 @@ from ._context import devices
 from ._errors import Error
 from ._fused import Map, Pairwise, map, pairwise
 from ._kmeans import Clustering, kmeans
+from ._products import conv2d, conv2d_filter_gradient, conv2d_image_gradient, gemm, squared_norms
 from ._search import Index, knn
 
 __all__ = [
@@ -20,11 +21,16 @@ __all__ = [
     "Map",
     "Pairwise",
     "__version__",
+    "conv2d",
+    "conv2d_filter_gradient",
+    "conv2d_image_gradient",
     "devices",
+    "gemm",
     "kmeans",
     "knn",
     "map",
     "pairwise",
+    "squared_norms",
 ]
 
 __version__: str = _library.version()

@@ -91,6 +91,45 @@ class KMeansOptions(Options):
     )
 
 
+class GemmOptions(Options):
+    c_name = "kw_gemm_options"
+    _fields_ = (
+        ("size", c_int64),
+        ("alpha", c_double),
+        ("beta", c_double),
+        ("transpose_a", c_int32),
+        ("transpose_b", c_int32),
+        ("f64_sums", c_int32),
+        ("strassen", c_int32),
+        ("bias", Handle),
+        ("relu", c_int64),
+        ("formula", Handle),
+        ("a_addresses", Handle),
+        ("b_addresses", Handle),
+        ("c_addresses", Handle),
+    )
+
+
+class NormsOptions(Options):
+    c_name = "kw_norms_options"
+    _fields_ = (("size", c_int64), ("x_addresses", Handle), ("norms_addresses", Handle))
+
+
+class ConvOptions(Options):
+    c_name = "kw_conv2d_options"
+    _fields_ = (
+        ("size", c_int64),
+        ("stride_y", c_int64),
+        ("stride_x", c_int64),
+        ("padding_y", c_int64),
+        ("padding_x", c_int64),
+        ("bias", Handle),
+        ("relu", c_int64),
+        ("pool_y", c_int64),
+        ("pool_x", c_int64),
+    )
+
+
 _Status = c_int32
 _NewHandle = POINTER(Handle)
 _Int64s = POINTER(c_int64)
@@ -99,6 +138,9 @@ _Plan = POINTER(PlanOptions)
 _Index = POINTER(IndexOptions)
 _Search = POINTER(SearchOptions)
 _KMeans = POINTER(KMeansOptions)
+_Gemm = POINTER(GemmOptions)
+_Norms = POINTER(NormsOptions)
+_Conv = POINTER(ConvOptions)
 _TEXT = (c_char_p, c_int64)
 
 # The result's type, then the arguments'.
@@ -150,6 +192,14 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "kw_knn": (_Status, Handle, Handle, Handle, c_int64, _Index, _Search, Handle, Handle),
     "kw_kmeans_options_init": (None, _KMeans, c_int64),
     "kw_kmeans": (_Status, Handle, Handle, c_int64, _KMeans, Handle, Handle, Handle, Handle),
+    "kw_gemm_options_init": (None, _Gemm, c_int64),
+    "kw_gemm": (_Status, Handle, Handle, Handle, _Gemm, Handle),
+    "kw_norms_options_init": (None, _Norms, c_int64),
+    "kw_squared_norms": (_Status, Handle, Handle, _Norms, Handle),
+    "kw_conv2d_options_init": (None, _Conv, c_int64),
+    "kw_conv2d": (_Status, Handle, Handle, Handle, _Conv, Handle),
+    "kw_conv2d_image_gradient": (_Status, Handle, Handle, Handle, _Conv, Handle),
+    "kw_conv2d_filter_gradient": (_Status, Handle, Handle, Handle, _Conv, Handle),
 }  # fmt: skip
 
 
