@@ -9,6 +9,7 @@ option(KW_CUDA "Build the CUDA kernels, if nvcc is found" ON)
 option(KW_TOOLS "Build libkernweld_io and the command (needs zlib and libpng)" ON)
 option(KW_TESTS "Build the tests (needs cmocka)" OFF)
 option(KW_SANITIZE "Build with ASan and UBSan" OFF)
+option(KW_FUZZ "With the tests and the sanitizers, build the libFuzzer target (needs clang)" OFF)
 option(KW_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -35,6 +36,9 @@ if(KW_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
+endif()
+if(KW_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
 add_subdirectory(src)

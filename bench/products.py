@@ -1,4 +1,4 @@
-"""Products and convolution, against OpenBLAS and PyTorch on a CPU, and cuBLAS and cuDNN on a GPU."""
+"""Products and convolution, against OpenBLAS and PyTorch, or on a GPU cuBLAS and cuDNN."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -69,7 +69,8 @@ class Product:
         machine.finish()
         run()
         rows = slice(None, None, 1 + len(self.a) // 37)
-        check_sums(*map(machine.get, (self.c[rows], self.a[rows], self.b)), growth=2**strassen)
+        found, left = machine.get(self.c[rows]), machine.get(self.a[rows])
+        check_sums(found, left, machine.get(self.b), 2**strassen)
         return run
 
     def against_rival(self) -> list[float]:

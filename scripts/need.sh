@@ -19,7 +19,10 @@ for group in "$@"; do
         want zlib1g-dev has_header zlib.h
         want libpng-dev has_header png.h
         ;;
-    test) want libcmocka-dev has_header cmocka.h ;;
+    test)
+        want libcmocka-dev has_header cmocka.h
+        want locales test -f /usr/share/i18n/locales/de_DE
+        ;;
     python) want python3-venv python3 -c 'import ensurepip, venv' ;;
     lint)
         want clang-format has_program clang-format

@@ -10,10 +10,13 @@ rm -rf "$reports" && mkdir "$reports"
 export KERNWELD_COMMAND=$build/bin/kernweld KERNWELD_LIBRARY=$build/lib/libkernweld.so
 # Without the data, the tests that read it are skipped.
 fashion=$(scripts/fashion.sh) && export KERNWELD_FASHION=$fashion
+# A locale with a decimal comma, made here so that the system's own stay as they are.
+mkdir -p "$build/locales" && localedef -i de_DE -f UTF-8 "$build/locales/de_DE.UTF-8"
 
 # The tally reads cmocka's cases from each program's output, so none of it may be cut.
 whole=$((1 << 28))
-CMOCKA_MESSAGE_OUTPUT=STDOUT ctest --test-dir "$build" -j "${JOBS:-2}" --timeout 900 \
+LOCPATH=$build/locales CMOCKA_MESSAGE_OUTPUT=STDOUT \
+    ctest --test-dir "$build" -j "${JOBS:-2}" --timeout 900 \
     --output-on-failure --output-junit "$reports/ctest.xml" \
     --test-output-size-passed $whole --test-output-size-failed $whole
 

@@ -17,7 +17,9 @@ if(KW_TOOLS)
 endif()
 
 # Links nothing of ours, so that a test can take either the library or its objects.
-add_library(test_support STATIC support/harness.c support/kmeans.c support/points.c support/search.c support/tensor.c)
+add_library(test_support STATIC
+  support/formulas.c support/harness.c support/kmeans.c support/points.c support/search.c
+  support/tensor.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 find_package(Threads REQUIRED)
 
@@ -25,7 +27,10 @@ find_package(Threads REQUIRED)
 foreach(name
     devices/cuda/products
     devices/cuda/rounds
+    formula/language
+    formula/maths
     ops/conv
+    ops/formula_cases
     ops/gemm
     ops/gemm_cases
     ops/kmeans_cases
@@ -55,3 +60,12 @@ endforeach()
 target_sources(test_devices_cpu_jit PRIVATE devices/cpu/programs.c)
 target_sources(test_devices_cuda_primitives PRIVATE devices/cpu/programs.c)
 target_compile_definitions(test_devices_cuda_ptx PRIVATE KW_PTXAS="${KW_PTXAS}")
+
+# Without libFuzzer the target is only compiled, which keeps it from going stale.
+if(KW_FUZZ)
+  add_executable(fuzz_formula fuzz/formula.c)
+  target_link_options(fuzz_formula PRIVATE -fsanitize=fuzzer)
+else()
+  add_library(fuzz_formula OBJECT fuzz/formula.c)
+endif()
+target_link_libraries(fuzz_formula PRIVATE kernweld_objects)

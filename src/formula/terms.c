@@ -5,6 +5,8 @@
 
 #include "formula/program.h"
 
+enum { LONGEST_F32_FOLD = 1 << 14 };
+
 kw_terms kw_terms_start(kw_workshop *shop) {
     kw_terms terms = {.graph = kw_graph_start(shop)};
     for (int axis = 0; axis < KW_MAX_RANK; axis++)
@@ -198,11 +200,14 @@ static kw_id repeat(kw_terms *terms, kw_term_op op, kw_id of, int64_t count) {
 static kw_id reduction(kw_terms *terms, kw_term_op op, kw_id of, int32_t axes) {
     const kw_node operand = kw_term(terms, of);
     const uint16_t lost = axes & KW_ALONG_PAIRS ? KW_HAS_MATRIX : 0;
+    /* A fold of pairs has one running sum, which in f32 would drift and then stall. */
+    const bool is_long = op == KW_TERM_SUM && axes == KW_ALONG_COMPONENTS &&
+                         kw_is_over_pairs(terms, operand.axes) && operand.width > LONGEST_F32_FOLD;
     const kw_node node = {op,
                           {of},
                           .immediate = (uint64_t)axes,
                           .axes = (uint16_t)(operand.axes & ~axes),
-                          .flags = operand.flags & ~lost,
+                          .flags = (operand.flags & ~lost) | (is_long ? KW_NEEDS_F64 : 0),
                           .width = axes == KW_ALONG_COMPONENTS ? 1 : operand.width};
     return kw_graph_add(&terms->graph, &node);
 }

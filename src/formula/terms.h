@@ -102,7 +102,7 @@ enum {
 /* Flags, which a term inherits from its operands. */
 enum {
     KW_HAS_ARRAYS = 1, /* it is no function of numbers and settings alone */
-    KW_NEEDS_F64 = 2,  /* it counts past 2^24 */
+    KW_NEEDS_F64 = 2,  /* it counts past 2^24, or has a long fold */
     KW_HAS_MATRIX = 4  /* it is over pairs, and reads an array that is too */
 };
 

@@ -75,8 +75,7 @@ static void check_random_case(kw_context *context, spread kind, uint64_t seed) {
 static void random_cases_equal_the_reference(void **state) {
     (void)state;
     kw_context *context = open_device(NULL);
-    const char *asked = getenv("KERNWELD_TEST_ROUNDS");
-    const uint64_t rounds = asked ? strtoull(asked, NULL, 10) : 2;
+    const uint64_t rounds = test_rounds(2);
     for (uint64_t round = 0; round < rounds; round++)
         for (spread kind = 0; kind < SPREAD_COUNT; kind++)
             check_random_case(context, kind, 100 * round + kind);

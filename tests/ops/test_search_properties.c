@@ -81,8 +81,7 @@ static void check_random_case(kw_context *context, spread kind, uint64_t seed) {
 
 static void equals_the_reference(void **state) {
     const spread kind = *(const spread *)*state;
-    const char *asked = getenv("KERNWELD_TEST_ROUNDS");
-    const uint64_t rounds = asked ? strtoull(asked, NULL, 10) : 20;
+    const uint64_t rounds = test_rounds(20);
     kw_context_options options;
     kw_context_options_init(&options, sizeof options);
     options.threads = (int32_t[]){1, 2, 7}[kind % 3];

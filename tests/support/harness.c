@@ -102,6 +102,11 @@ void *allocate(int64_t count, int64_t size) {
     return block;
 }
 
+uint64_t test_rounds(uint64_t usual) {
+    const char *asked = getenv("KERNWELD_TEST_ROUNDS");
+    return asked ? strtoull(asked, NULL, 10) : usual;
+}
+
 /* A counter through a multiply-and-shift mixer. */
 static uint64_t random_bits(random_state *state) {
     uint64_t bits = state->bits += 0x9E3779B97F4A7C15U;

@@ -49,6 +49,9 @@ kw_array *matrix_of(kw_context *context, kw_type type, int64_t rows, int64_t col
 /* Zeroed, and never NULL. */
 void *allocate(int64_t count, int64_t size);
 
+/* The variable KERNWELD_TEST_ROUNDS, which asks for more random cases; or else `usual`. */
+uint64_t test_rounds(uint64_t usual);
+
 /* A seeded generator. */
 typedef struct random_state {
     uint64_t bits;

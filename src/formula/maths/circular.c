@@ -46,7 +46,9 @@ typedef struct angle {
 static kw_id evaluate(kw_code *c, function which, angle x) {
     const kw_id one = num(c, 1);
     const kw_id z = mul(c, x.r, x.r);
-    const kw_id is_even = equal(c, bit_and(c, x.quadrant, rounder(c, 1)), rounder(c, 0));
+    /* Only the exponent and the last bit are kept: a negative n borrows from all the others. */
+    const double base = ldexp(1, fraction_bits(c));
+    const kw_id is_even = equal(c, bit_and(c, x.quadrant, num(c, base + 1)), num(c, base));
     if (which == TAN) {
         const kw_id tangent = mul_add(c, mul(c, x.r, z), polynomial(c, tan_tail, z), x.r);
         return choose(c, is_even, tangent, divide(c, num(c, -1), tangent));

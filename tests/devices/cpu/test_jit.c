@@ -282,8 +282,7 @@ static void random_programs_equal_the_interpreter(void **state) {
     static const int32_t lengths[] = {0, 1, 2, 3, 5, 8, 20, 60, 200};
     static const int32_t reaches[] = {1, 2, 3, 6, 15, 60, 2};
     const kw_isa *isa = isa_in_turn();
-    const char *rounds = getenv("KERNWELD_TEST_ROUNDS");
-    const uint64_t seeds = rounds ? strtoull(rounds, NULL, 10) : 1500;
+    const uint64_t seeds = test_rounds(1500);
     for (uint64_t seed = 0; seed < seeds; seed++)
         check_random_loop(isa, *state, seed, lengths[seed / 3 % COUNT_OF(lengths)],
                           reaches[seed % COUNT_OF(reaches)]);
