@@ -71,7 +71,13 @@ def map_against_rivals(machine: Machine, count: int, dtype: str, goal: float) ->
         rivals["NumPy"] = partial(with_arrays, np, *inputs.values())
         numexpr = importlib.import_module("numexpr")
         rivals["numexpr"] = partial(numexpr.evaluate, MAP, inputs, out=out)
-    return contest(machine, ours, rivals, goal)
+    if not machine.is_gpu:
+        return contest(machine, ours, rivals, goal)
+    # Python's own work would be a fifth of so short a call, so the goal is for the C interface.
+    plan = kw.Map(MAP, inputs, device=machine.name)
+    with Direct(machine) as direct:
+        run = direct.repeated(1, True, lib.kw_plan_run, plan._handle, direct.lend(out), None)
+        return contest(machine, run, {"kw.map, whole": ours} | rivals, goal)
 
 
 class GaussianSum:
@@ -166,6 +172,7 @@ def first_result(machine: Machine) -> Result:
         "map": (MAP, partial(kw.map, inputs=dict.fromkeys("abc", x))),
         "Gaussian sum, d=3": (GAUSSIAN, partial(kw.pairwise, reduce="sum", **few)),
         "Gaussian sum, d=64": (GAUSSIAN, partial(kw.pairwise, reduce="sum", **many)),
+        "min-plus": ("min(x + y)", partial(kw.pairwise, reduce=None, **many)),
     }
     medians = {}
     for name, (formula, call) in calls.items():

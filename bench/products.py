@@ -12,7 +12,8 @@ from kernweld._library import ConvOptions, GemmOptions, lib
 from . import data
 from .data import Matrix
 from .direct import Direct
-from .harness import MIB, Figure, Result, Row, WrongAnswer, best_times, duration, ratio, row, size
+from .harness import MIB, Result, Row, WrongAnswer, best_times, duration, ratio, row
+from .knn_memory import Meter, in_new_process, within
 from .machine import Machine
 
 DTYPES = {"f64": "f8", "f32": "f4", "f16": "f2"}
@@ -163,24 +164,23 @@ def convolution(machine: Machine, kind: str, count: int) -> Result:
     return result.judge(f"at least {goal:g}x", min(theirs) >= goal * seconds)
 
 
-def memory(machine: Machine) -> Result:
+def memory(device: str) -> Result:
+    """The context keeps its scratch, so the peak over all four is what counts."""
+    machine = Machine(device)
     a = data.gaussian(4096, 4096).astype(np.float64)
-    product = partial(kw.gemm, a, a.T, device=machine.name)
-    inputs = convolution_inputs(machine, "f64", 32)
-    calls: dict[str, Callable[[], object]] = {
-        "product, 4096^3": product,
-        "Strassen, two levels": partial(product, strassen=2),
-        "a formula, into f32": partial(product, formula="tanh(x)", out=np.empty(a.shape, "f4")),
-        "convolution, 32 images": partial(kw.conv2d, *inputs, padding=1, device=machine.name),
-    }
-    peaks = {name: machine.peak_of(call) for name, call in calls.items()}
-    figures: list[Figure] = [size(*each) for each in peaks.items()]
-    return Result(figures).judge("under 64 MiB", max(peaks.values()) < 64 * MIB)
+    images, filters = convolution_inputs(machine, "f64", 32)
+    out, narrow, pictures = np.ones_like(a), np.ones(a.shape, "f4"), np.ones_like(images)
+    meter = Meter(machine)
+    kw.gemm(a, a.T, out=out, device=device)
+    kw.gemm(a, a.T, strassen=2, out=out, device=device)
+    kw.gemm(a, a.T, formula="tanh(x)", out=narrow, device=device)
+    kw.conv2d(images, filters, padding=1, out=pictures, device=device)
+    return within(meter.peak(outputs=0), 64 * MIB, "a peak under 64 MiB")
 
 
 def rows(machine: Machine) -> Iterator[Row]:
     gpu = machine.is_gpu
-    side, count = (8192, 64) if gpu else (2048, 8)
+    side, large, count = (8192, 8192, 64) if gpu else (2048, 4096, 8)
     goals = {"f64": 0.8, "f32": 0.8, "f16": 0.6} if gpu else {"f64": 0.95, "f32": 0.95}
     for kind, goal in goals.items():
         yield row(f"gemm-{kind}", f"{side}^3", square, machine, kind, side, goal)
@@ -188,9 +188,15 @@ def rows(machine: Machine) -> Iterator[Row]:
         if not gpu:
             yield row(f"gemm-thin-{kind}", "m x n x k", shapes, machine, kind, THIN)
             yield row(f"gemm-small-{kind}", "m x n x k", shapes, machine, kind, SMALL)
-        yield row(f"strassen-{kind}", f"{2 * side}^3", strassen, machine, kind, 2 * side)
+        yield row(f"strassen-{kind}", f"{large}^3", strassen, machine, kind, large)
     description = f"{count} x 56 x 56 x 128 -> 128, 3 x 3, padding 1, ReLU, pool 2"
     for kind in goals:
         yield row(f"conv-{kind}", description, convolution, machine, kind, count)
     if not gpu:
-        yield row("memory-products", "the context's peak, in f64", memory, machine)
+        yield row(
+            "memory-products",
+            "4096^3 plain, by Strassen and mapped; convolution",
+            in_new_process,
+            memory,
+            machine.name,
+        )

@@ -1,5 +1,7 @@
 #include "runtime/queue.h"
 
+enum { POLL_NANOSECONDS = 2000000 };
+
 /* Static functions here hold the mutex on entry and on return, except `serve`. */
 
 static void fail_by_fork(const kw_queue *queue, kw_failure *failure) {
@@ -144,6 +146,16 @@ void kw_queue_mark(kw_queue *queue, kw_task *mark) {
     kw_mutex_unlock(&queue->mutex);
 }
 
+/* Waking from sleep would add a tenth to a GPU's short jobs, and no core is short of work then. */
+static void poll(kw_queue *queue, const kw_task *mark, int64_t deadline) {
+    const int64_t until = kw_min(deadline, kw_now() + POLL_NANOSECONDS);
+    while (!mark->done && kw_now() < until) {
+        kw_mutex_unlock(&queue->mutex);
+        kw_thread_yield();
+        kw_mutex_lock(&queue->mutex);
+    }
+}
+
 kw_status kw_queue_wait(kw_queue *queue, kw_task *mark, int64_t deadline, kw_error *error) {
     kw_mutex_lock(&queue->mutex);
     if (!mark->done && mark->ticket <= queue->forked_at) {
@@ -151,6 +163,7 @@ kw_status kw_queue_wait(kw_queue *queue, kw_task *mark, int64_t deadline, kw_err
         mark->done = true;
     }
     if (deadline == KW_NEVER) run_through(queue, mark->ticket);
+    if (queue->device->table->synchronize) poll(queue, mark, deadline);
     for (bool in_time = true; in_time && !mark->done;)
         in_time = kw_condition_wait(&queue->task_done, &queue->mutex, deadline);
     const kw_status status = mark->done ? report(queue, mark, error) : KW_PENDING;

@@ -288,6 +288,26 @@ def test_gaussian_sums_keep_their_accuracy_on_shifted_points(device, rng, d, shi
     assert_allclose(found, right, 1e-5)
 
 
+@pytest.mark.parametrize("reduce", ["sum", "min"])
+@pytest.mark.parametrize("columns", [4096, 5003])
+def test_many_rows_of_few_components(device, rng, reduce, columns):
+    """A GPU has a kernel of its own for these. The values are small integers, so sums are exact."""
+    x, y = (rng.integers(-3, 4, shape).astype("f4") for shape in [(2, 17001, 2), (2, columns, 2)])
+    found = kw.pairwise("(x - y) * y[0]", reduce, i={"x": x}, j={"y": y}, device=device)
+    for batch in range(2):
+        kinds, kind_of_row = np.unique(x[batch], axis=0, return_inverse=True)
+        right = getattr((kinds[:, None] - y[batch]) * y[batch, :, :1], reduce)(1)
+        assert_array_equal(found[batch], right[kind_of_row.ravel()])
+
+
+@pytest.mark.parametrize("large_on", ["cpu", "cuda"])
+def test_a_large_semiring_product(rng, large_on):
+    """Likewise."""
+    a, b = (rng.normal(size=(count, 1001)).astype("f4") for count in (2100, 2150))
+    found = kw.pairwise("max(min(a, b))", None, i={"a": a}, j={"b": b}, device=require(large_on))
+    assert_array_equal(found[::150], [np.minimum(row, b).max(1) for row in a[::150]])
+
+
 @pytest.mark.parametrize(("m", "n", "d"), [(9, 40, 1), (30, 700, 37), (5, 9000, 600)])
 def test_a_formula_metric_searches_as_the_built_in_one_does(device, rng, m, n, d):
     base, queries = rng.integers(0, 4, (n, d)).astype("u1"), rng.integers(0, 4, (m, d)).astype("f4")

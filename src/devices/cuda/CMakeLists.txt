@@ -4,8 +4,8 @@ list(APPEND modules cells gather smallest)
 list(APPEND modules conv gemm untiled)
 list(APPEND modules kmeans_assign kmeans_group kmeans_means kmeans_rank)
 # Templates are embedded as PTX text: name, bits of its numbers, least compute capability.
-set(templates map_32_75 map_64_75 direct_32_75 direct_64_75 steps_32_75 steps_32_80 steps_64_75
-              steps_64_80 products_32_75 products_32_80)
+set(templates map_32_75 map_64_75 direct_32_75 direct_64_75 staged_32_75 steps_32_75 steps_32_80
+              steps_64_75 steps_64_80 products_32_75 products_32_80)
 set(least_nvcc 11.8)
 set(KW_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING
     "Compute capabilities: N-real for machine code, N-virtual for PTX, N for both")

@@ -33,6 +33,8 @@ static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     const conv_task *self = (conv_task *)task;
     const int result = (int)self->call.result;
     const kw_view *target = &self->call.arrays[result]->buffer.view;
+    kw_context_set_explanation(self->call.arrays[result]->context, "convolution on %s, for %s",
+                               device->name, self->call.names[result]);
     if (kw_view_count(target) == 0) return KW_OK;
     kw_buffer staged[ARRAYS] = {0};
     kw_status status = kw_stage_output(device, KW_ON_DEVICE, target, &staged[result], error);

@@ -77,6 +77,8 @@ static kw_status multiply(const gemm_task *self, kw_device *device, kw_error *er
 
 static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     gemm_task *self = (gemm_task *)task;
+    kw_context_set_explanation(self->stacks[C].array->context, "product on %s, with sums in %s",
+                               device->name, kw_type_name(self->sums));
     kw_status status = KW_OK;
     for (int s = 0; s < STACKS && !status; s++)
         status = kw_stack_stage(&self->stacks[s], device, s != C || self->options.beta != 0, error);
@@ -156,6 +158,14 @@ static kw_status check_strassen(int32_t levels, kw_type operands, kw_type sums, 
         kw_type_name(operands), kw_type_name(sums), kw_type_name(result));
 }
 
+/* Whether the product takes less time than waking the queue's thread. */
+static bool is_quick(const kw_stack stacks[STACKS]) {
+    enum { QUICK_WORK = 1 << 22, RESULT_WORK = 16 }; /* in multiply-adds */
+    return !stacks[C].addresses &&
+           kw_size_product(kw_view_count(&stacks[C].array->buffer.view),
+                           kw_stack_columns(&stacks[A]) + RESULT_WORK) <= QUICK_WORK;
+}
+
 static kw_status submit(kw_context *context, const kw_array *a, const kw_array *b,
                         const kw_gemm_options *given, kw_array *c, kw_error *error) {
     kw_gemm_options options = defaults;
@@ -186,7 +196,10 @@ static kw_status submit(kw_context *context, const kw_array *a, const kw_array *
         gemm->stacks[s] = stacks[s];
         kw_stack_use(&gemm->task, &stacks[s], s == C ? KW_OVERWRITES : KW_READS);
     }
-    kw_queue_submit(&context->queue, &gemm->task);
+    if (!map && is_quick(stacks))
+        kw_free(kw_queue_submit_quick(&context->queue, &gemm->task));
+    else
+        kw_queue_submit(&context->queue, &gemm->task);
     return KW_OK;
 }
 

@@ -42,6 +42,7 @@ static kw_status measure(const kw_stack stacks[STACKS], kw_device *device, kw_er
 
 static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     kw_stack *stacks = ((norms_task *)task)->stacks;
+    kw_context_set_explanation(stacks[X].array->context, "row norms on %s", device->name);
     kw_status status = kw_stack_stage(&stacks[X], device, true, error);
     if (!status) status = kw_stack_stage(&stacks[NORMS], device, false, error);
     if (!status) status = measure(stacks, device, error);

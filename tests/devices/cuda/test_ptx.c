@@ -133,8 +133,18 @@ static void pairwise_kernels_assemble(void **state) {
                                            kind == DISTANCE ? KW_STEP_SQDIST : KW_STEP_GENERAL,
                                            &finish.program, collects[round]};
         assert_int_equal(kw_pairs_template_of(&recipe), templates[kind]);
-        assemble(kw_pairs_splice(&recipe, round < 2 ? 90 : 75));
+        assemble(kw_pairs_splice(&recipe, templates[kind], round < 2 ? 90 : 75));
     }
+    start(&finish, KW_F32, 2);
+    add(&finish, KW_OP_MUL, 0, add(&finish, KW_OP_COLUMN, 0, 0, 0, 0), 0, 0);
+    const kw_pairwise_recipe sum = {.finish = &finish.program, .collect = KW_COLLECT_SUM};
+    assert_int_equal(kw_pairs_template_for_many(&sum), KW_PAIRS_STAGED);
+    assemble(kw_pairs_splice(&sum, KW_PAIRS_STAGED, 75));
+    start(&step, KW_F32, 1);
+    add_pair(&step, KW_OP_MIN);
+    const kw_pairwise_recipe semiring = {.step = &step.program, .finish = &finish.program};
+    assert_int_equal(kw_pairs_template_for_many(&semiring), KW_PAIRS_UNROLLED);
+    assemble(kw_pairs_splice(&semiring, KW_PAIRS_UNROLLED, 90));
 }
 
 int main(void) {

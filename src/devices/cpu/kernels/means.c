@@ -6,11 +6,9 @@ enum { GAP_VECTORS = KW_GAP_LANES / LANES64, SHORT_GAP = 8 };
 
 /* Adds the upper half of the lanes to the lower, until one is left. */
 KW_INLINE double add_halves(double *lanes, int count) {
-    KW_UNROLL for (int half = count / 2; half > 0; half /= 2) {
-        KW_UNROLL for (int lane = 0; lane < half; lane++) {
+    for (int half = count / 2; half > 0; half /= 2)
+        for (int lane = 0; lane < half; lane++)
             lanes[lane] += lanes[lane + half];
-        }
-    }
     return lanes[0];
 }
 

@@ -5,6 +5,7 @@
 #include "devices/cuda/kernels/formulas.h"
 
 enum { PATCH_PAIRS = KW_PATCH * KW_PATCH, THREAD_PAIRS = 4 * PATCH_PAIRS };
+enum { UNROLLS }; /* its place among the settings */
 
 _Static_assert((int)KW_PATCH_OUTPUTS == KW_MOST_OUTPUTS, "a thread has a total for every output");
 _Static_assert((int)KW_FEATURE_PADDING % KW_PATCH == 0, "features are read in whole patches");
@@ -37,6 +38,18 @@ static bool takes_patches(const kw_pairwise_recipe *recipe) {
 static int32_t run_count(const kw_pairwise_recipe *recipe) {
     const bool runs = recipe->collect == KW_COLLECT_SUM || recipe->collect == KW_COLLECT_MIN;
     return runs ? recipe->finish->output_count : 0;
+}
+
+kw_pairs_template kw_pairs_template_for_many(const kw_pairwise_recipe *recipe) {
+    enum { LONGEST_UNROLLED = 3 + 3 }; /* with its leaves; a longer step hides the loop by itself */
+    const kw_pairs_template usual = kw_pairs_template_of(recipe);
+    const kw_program *finish = recipe->finish;
+    if (finish->type != KW_F32) return usual;
+    if (usual == KW_PAIRS_STEPS && kw_ptx_cost(recipe->step) <= LONGEST_UNROLLED)
+        return KW_PAIRS_UNROLLED;
+    const bool stages = !recipe->step && run_count(recipe) > 0 && takes_patches(recipe) &&
+                        finish->column_count <= KW_STAGED_FEATURES && !kw_ptx_has_rare(finish);
+    return stages ? KW_PAIRS_STAGED : usual;
 }
 
 static const char *merging(const kw_pairwise_recipe *recipe) {
@@ -130,7 +143,10 @@ static void write_open(const kw_ptx *ptx) {
 static void patch_leaf(const kw_ptx *ptx, int32_t value) {
     const kw_instruction *at = &ptx->program->code[value];
     const int32_t feature = (int32_t)at->immediate, first = kw_ptx_slot(ptx, value, 0);
-    if (at->op == KW_OP_COLUMN) {
+    if (at->op == KW_OP_COLUMN && kw_marker_is(ptx->marker, "staged")) {
+        kw_ptx_add(ptx, "ld.shared.v4.b32 {%%v%d, %%v%d, %%v%d, %%v%d}, [%s+%d];", first, first + 1,
+                   first + 2, first + 3, operand(ptx, 0), 4 * KW_STAGED_COLUMNS * feature);
+    } else if (at->op == KW_OP_COLUMN) {
         locate_feature(ptx, 1 + PATCH_PAIRS, feature);
         load_quad(ptx, "%v", first);
     }
@@ -157,20 +173,45 @@ static void add_to_run(const kw_ptx *ptx, int32_t output, int32_t lane) {
                    kw_ptx_slot(ptx, value, lane));
 }
 
-/* done, a fold and result for each pair, columns' features, pitch */
-static void write_patch(kw_ptx *ptx) {
-    const int32_t runs = run_count(recipe_of(ptx));
+static void add_to_runs(const kw_ptx *ptx) {
+    for (int32_t i = 0; i < run_count(recipe_of(ptx)) * PATCH_PAIRS; i++)
+        add_to_run(ptx, i / PATCH_PAIRS, i % PATCH_PAIRS);
+}
+
+static void begin_patch(kw_ptx *ptx) {
     ptx->lanes = PATCH_PAIRS;
     ptx->leaf = patch_leaf;
     kw_ptx_begin(ptx);
+}
+
+/* done, a fold and result for each pair, columns' features, pitch */
+static void write_patch(kw_ptx *ptx) {
+    begin_patch(ptx);
     kw_ptx_add(ptx, "selp.b32 %s, 0, 1, %%rare;", operand(ptx, 0));
     kw_ptx_add(ptx, "@%%rare bra declined;");
-    for (int32_t i = 0; i < runs * PATCH_PAIRS; i++)
-        add_to_run(ptx, i / PATCH_PAIRS, i % PATCH_PAIRS);
-    for (int32_t lane = 0; runs == 0 && lane < PATCH_PAIRS; lane++)
+    add_to_runs(ptx);
+    for (int32_t lane = 0; run_count(recipe_of(ptx)) == 0 && lane < PATCH_PAIRS; lane++)
         kw_ptx_add(ptx, "mov.b## %s, %%v%d;", operand(ptx, 1 + lane),
                    kw_ptx_slot(ptx, ptx->program->outputs[0], lane));
     kw_ptx_add(ptx, "declined:");
+    kw_ptx_end(ptx);
+}
+
+/* shared address of a column, its features, pitch */
+static void write_stage(const kw_ptx *ptx) {
+    kw_ptx_add(ptx, "{ .reg .b64 %%address; .reg .b32 %%value;");
+    for (int32_t feature = 0; feature < ptx->program->column_count; feature++) {
+        locate_feature(ptx, 1, feature);
+        kw_ptx_add(ptx, "ld.global.nc.b32 %%value, [%%address]; st.shared.b32 [%s+%d], %%value;",
+                   operand(ptx, 0), 4 * KW_STAGED_COLUMNS * feature);
+    }
+    kw_ptx_add(ptx, "}");
+}
+
+/* shared address of a patch's first column */
+static void write_staged(kw_ptx *ptx) {
+    begin_patch(ptx);
+    add_to_runs(ptx);
     kw_ptx_end(ptx);
 }
 
@@ -184,6 +225,7 @@ static void write_marker(const kw_splice *splice, const kw_marker *marker, kw_te
     const kw_pairwise_recipe *recipe = splice->recipe;
     kw_ptx ptx = {text, recipe->finish, 1, NULL, NULL, splice, marker};
     if (kw_marker_is(marker, "step") && recipe->step) write_step(&ptx);
+    if (kw_marker_is(marker, "unrolled") && splice->settings[UNROLLS].value) write_step(&ptx);
     if (kw_marker_is(marker, "pair")) write_pair(&ptx);
     if (!takes_patches(recipe)) {
         if (kw_marker_is(marker, "patch")) kw_ptx_add(&ptx, "mov.b32 %s, 0;", operand(&ptx, 0));
@@ -192,16 +234,23 @@ static void write_marker(const kw_splice *splice, const kw_marker *marker, kw_te
     if (kw_marker_is(marker, "declare")) write_declare(&ptx);
     if (kw_marker_is(marker, "open")) write_open(&ptx);
     if (kw_marker_is(marker, "patch")) write_patch(&ptx);
+    if (kw_marker_is(marker, "stage")) write_stage(&ptx);
+    if (kw_marker_is(marker, "staged")) write_staged(&ptx);
     if (kw_marker_is(marker, "close")) write_close(&ptx);
 }
 
-kw_splice kw_pairs_splice(const kw_pairwise_recipe *recipe, int32_t capability) {
-    static const char *const NAMES[] = {
-        [KW_PAIRS_DIRECT] = "direct", [KW_PAIRS_STEPS] = "steps", [KW_PAIRS_PRODUCTS] = "products"};
-    return (kw_splice){.name = NAMES[kw_pairs_template_of(recipe)],
+kw_splice kw_pairs_splice(const kw_pairwise_recipe *recipe, kw_pairs_template kind,
+                          int32_t capability) {
+    static const char *const NAMES[] = {[KW_PAIRS_DIRECT] = "direct",
+                                        [KW_PAIRS_STAGED] = "staged",
+                                        [KW_PAIRS_STEPS] = "steps",
+                                        [KW_PAIRS_UNROLLED] = "steps",
+                                        [KW_PAIRS_PRODUCTS] = "products"};
+    return (kw_splice){.name = NAMES[kind],
                        .type = recipe->finish->type,
                        .capability = capability,
-                       .settings = {{"collect", (int32_t)recipe->collect},
+                       .settings = {[UNROLLS] = {"unrolls", kind == KW_PAIRS_UNROLLED},
+                                    {"collect", (int32_t)recipe->collect},
                                     {"outputs", recipe->finish->output_count},
                                     {"folds", recipe->step != NULL},
                                     {"distances", recipe->form == KW_STEP_SQDIST}},

@@ -9,14 +9,16 @@
 /* The templates index a tile's cells in 32 bits. */
 enum { MOST_DEPTH = 1 << 25 };
 
-/* Lists of the k > 1 smallest are kept by kw_smallest, behind a kernel that stores each value. */
+/* Each is compiled when a job first needs it. Lists of the k > 1 smallest are kept by kw_smallest,
+ * behind the one that stores each value. */
+typedef enum { FUSED, FOR_MANY, STORING, VARIANTS } variant;
+
 typedef struct pairwise_kernel {
     const kw_pairwise_recipe *recipe;
     kw_pairwise_recipe storing;
-    kw_pairs_template kind;
     int64_t costs[2];
-    kw_compiled fused, stores;
-    bool latest_keeps_lists;
+    kw_compiled variants[VARIANTS];
+    variant latest;
 } pairwise_kernel;
 
 /* One job on its way. */
@@ -42,7 +44,6 @@ static kw_status compile(kw_device *device, const kw_pairwise_recipe *recipe, kw
     kernel->recipe = recipe;
     kernel->storing = *recipe;
     kernel->storing.collect = KW_COLLECT_EACH;
-    kernel->kind = kw_pairs_template_of(recipe);
     if (recipe->step) kernel->costs[0] = kw_max(1, kw_ptx_cost(recipe->step) - STEP_LEAVES);
     kernel->costs[1] = kw_ptx_cost(recipe->finish) + 1;
     return KW_OK;
@@ -53,26 +54,39 @@ static void discard(kw_device *device, kw_kernel *made) {
     pairwise_kernel *kernel = made;
     kw_error ignored;
     if (!kw_gpu_enter(gpu, &ignored)) {
-        kw_compiled_discard(gpu, &kernel->fused);
-        kw_compiled_discard(gpu, &kernel->stores);
+        for (int i = 0; i < VARIANTS; i++)
+            kw_compiled_discard(gpu, &kernel->variants[i]);
         (void)kw_gpu_leave(gpu, KW_OK);
     }
     free(kernel);
 }
 
+static variant variant_for(const kw_pairwise_recipe *recipe, const kw_pairwise_job *job) {
+    if (kw_keeps_lists(recipe, job)) return STORING;
+    const bool differs = kw_pairs_template_for_many(recipe) != kw_pairs_template_of(recipe);
+    return differs && kw_has_many_pairs(job) ? FOR_MANY : FUSED;
+}
+
+static kw_pairs_template latest_kind(const pairwise_kernel *kernel) {
+    return kernel->latest == FOR_MANY ? kw_pairs_template_for_many(kernel->recipe)
+                                      : kw_pairs_template_of(kernel->recipe);
+}
+
 static kw_splice latest_splice(const kw_gpu *gpu, const pairwise_kernel *kernel) {
-    return kw_pairs_splice(kernel->latest_keeps_lists ? &kernel->storing : kernel->recipe,
-                           gpu->capability);
+    return kw_pairs_splice(kernel->latest == STORING ? &kernel->storing : kernel->recipe,
+                           latest_kind(kernel), gpu->capability);
 }
 
 static void describe(kw_device *device, const kw_kernel *made, kw_text *text) {
     static const char *const METHODS[] = {
         [KW_PAIRS_DIRECT] = "rows in registers, and columns through the cache",
+        [KW_PAIRS_STAGED] = "rows in registers, and columns staged in shared memory",
         [KW_PAIRS_STEPS] = "tiles of 128 x 128 folds, from shared memory",
+        [KW_PAIRS_UNROLLED] = "tiles of 128 x 128 folds, from shared memory, 8 depths at a time",
         [KW_PAIRS_PRODUCTS] = "tiles of 128 x 128 on the tensor cores, from split f16 operands"};
     const pairwise_kernel *kernel = made;
     const kw_splice splice = latest_splice(kw_gpu_of(device), kernel);
-    kw_text_add(text, "  %s\n", METHODS[kernel->kind]);
+    kw_text_add(text, "  %s\n", METHODS[latest_kind(kernel)]);
     kw_splice_describe(&splice, text);
 }
 
@@ -157,7 +171,7 @@ static kw_status launch(pairwise_run *run, int64_t groups, int64_t rows, kw_erro
     kw_gpu *gpu = run->gpu;
     pairwise_kernel *kernel = run->kernel;
     const kw_tiling *tiling = &run->tiling;
-    const bool lists = kernel->latest_keeps_lists;
+    const bool lists = kernel->latest == STORING;
     const int64_t width = run->pairs.end_column - run->pairs.first_column;
     const kw_grid grid = {
         {groups, kw_ceil_div(width, tiling->span)}, tiling->threads, tiling->shared_bytes};
@@ -165,7 +179,7 @@ static kw_status launch(pairwise_run *run, int64_t groups, int64_t rows, kw_erro
     const double work = tiling->pair_work * (double)groups * tiling->tile_rows * (double)width;
     kw_status status = kw_pace(gpu, &run->backlog, work, error);
     if (!status)
-        status = kw_compiled_launch(gpu, lists ? &kernel->stores : &kernel->fused, &splice, grid,
+        status = kw_compiled_launch(gpu, &kernel->variants[kernel->latest], &splice, grid,
                                     &run->words, &run->pairs, error);
     if (status) return status;
     kw_progress_advance(gpu->device.host.progress, rows * width);
@@ -215,7 +229,8 @@ static kw_status run_job(kw_gpu *gpu, pairwise_kernel *kernel, const kw_pairwise
     kw_status status = recipe->step ? kw_gpu_pack(gpu, recipe, job, error) : KW_OK;
     if (status) return status;
 
-    const kw_tiling tiling = kw_tiling_of(gpu, recipe, kernel->kind, kernel->costs, job);
+    kernel->latest = variant_for(recipe, job);
+    const kw_tiling tiling = kw_tiling_of(gpu, recipe, latest_kind(kernel), kernel->costs, job);
     pairwise_run run = {gpu, kernel, job, tiling,
                         .pairs = {.rows = points_of(&job->rows),
                                   .columns = points_of(&job->columns),
@@ -232,7 +247,6 @@ static kw_status run_job(kw_gpu *gpu, pairwise_kernel *kernel, const kw_pairwise
         run.pairs.columns.cells = packing->columns;
     }
     kw_uniforms_pack(recipe->finish, &job->uniforms, run.words.at);
-    kernel->latest_keeps_lists = kw_keeps_lists(recipe, job);
 
     const int64_t bytes = lay_out(&run, NULL);
     void *memory = NULL;

@@ -28,7 +28,12 @@ static int32_t shape_block(kw_tiling *tiling, const kw_gpu *gpu, kw_pairs_templa
         tiling->tile_rows = KW_FLAT_THREADS * KW_PATCH / slots;
         return slots * KW_PATCH;
     }
-    tiling->threads = kind == KW_PAIRS_STEPS ? KW_STEP_THREADS : KW_TENSOR_THREADS;
+    if (kind == KW_PAIRS_STAGED) {
+        tiling->threads = KW_FLAT_THREADS;
+        tiling->tile_rows = KW_FLAT_THREADS * KW_PATCH;
+        return KW_STAGED_COLUMNS;
+    }
+    tiling->threads = kind == KW_PAIRS_PRODUCTS ? KW_TENSOR_THREADS : KW_STEP_THREADS;
     tiling->shared_bytes = KW_TENSOR_STAGES(gpu->capability) * KW_TENSOR_STAGE_BYTES;
     tiling->tile_rows = KW_TENSOR_TILE;
     return KW_TENSOR_TILE;
@@ -49,6 +54,13 @@ static int64_t count_splits(const kw_gpu *gpu, const kw_pairwise_job *job, int64
 /* The largest of the fewest equal shares that are no more than `most`. */
 static int64_t even_share(int64_t count, int64_t most) {
     return kw_ceil_div(count, kw_ceil_div(count, kw_max(most, 1)));
+}
+
+bool kw_has_many_pairs(const kw_pairwise_job *job) {
+    enum { STAGED_ROWS = 16 * KW_FLAT_THREADS * KW_PATCH }; /* so that a last tile wastes little */
+    const int64_t pairs = kw_size_product(job->rows.count, job->columns.count);
+    if (job->depth > 0) return kw_size_product(pairs, job->depth) >= (int64_t)1 << 32;
+    return job->rows.count >= STAGED_ROWS && job->columns.count >= 16 * KW_STAGED_COLUMNS;
 }
 
 kw_tiling kw_tiling_of(const kw_gpu *gpu, const kw_pairwise_recipe *recipe, kw_pairs_template kind,

@@ -16,6 +16,9 @@ typedef struct kw_tiling {
     double pair_work;
 } kw_tiling;
 
+/* Whether the job is large enough for kw_pairs_template_for_many. */
+bool kw_has_many_pairs(const kw_pairwise_job *job);
+
 /* `costs` are the instructions of the step and of the finish. A kernel that keeps more than one of
  * the smallest stores all of a launch's values, within the memory that the context can spare. */
 kw_tiling kw_tiling_of(const kw_gpu *gpu, const kw_pairwise_recipe *recipe, kw_pairs_template kind,

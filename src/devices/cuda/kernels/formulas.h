@@ -7,11 +7,13 @@
 #include "devices/cuda/kernels/shapes.h"
 
 enum {
-    KW_PIECE = 4,          /* the elements that a map's thread takes at once */
-    KW_PATCH = 4,          /* the rows, and the columns, that a pairwise thread takes at once */
-    KW_PATCH_OUTPUTS = 16, /* at most */
-    KW_THREAD_ROWS = 8,    /* at most: the pitch of a thread's totals, from output to output */
-    KW_STEP_THREADS = 256, /* of a block of steps.cu */
+    KW_PIECE = 4,            /* the elements that a map's thread takes at once */
+    KW_PATCH = 4,            /* the rows, and the columns, that a pairwise thread takes at once */
+    KW_PATCH_OUTPUTS = 16,   /* at most */
+    KW_THREAD_ROWS = 8,      /* at most: the pitch of a thread's totals, from output to output */
+    KW_STEP_THREADS = 256,   /* of a block of steps.cu */
+    KW_STAGED_COLUMNS = 256, /* that staged.cu holds at a time: as many as a sum may run over */
+    KW_STAGED_FEATURES = 16, /* of each, at most */
     KW_PARAMETER_WORDS = 320
 };
 

@@ -178,6 +178,15 @@ struct Totals {
     }
 };
 
+template <int BANDS>
+KW_DEVICE void close_runs(Totals<BANDS> &totals, int first_row) {
+    asm volatile("//@close %0" ::"l"(totals.address(first_row)) : "memory");
+}
+
+KW_DEVICE void open_runs(const Block &block, int row) {
+    asm volatile("//@open %0 %1" ::"l"(block.rows.features(row)), "r"(block.rows.side.pitch));
+}
+
 /* Turns the folds into the first output, and collects any sums or minima. Returns false, having
  * done neither, if the program is long or an argument is rare. */
 KW_DEVICE bool finish_patch(Patch &patch, const Real *features, uint32_t pitch) {
@@ -232,7 +241,7 @@ KW_DEVICE void sweep(const Block &block, Totals<BANDS> &totals, int band, int ro
     const Real *features = held(block.columns.features(0));
     const int end = held(min(block.columns.count, column + count * stride));
     const int last_whole = held(block.columns.count - KW_PATCH);
-    asm volatile("//@open %0 %1" ::"l"(block.rows.features(row)), "r"(block.rows.side.pitch));
+    open_runs(block, row);
 #pragma unroll 1
     for (int i = 0; column < end; i++, column += stride) {
         Patch patch;
@@ -261,7 +270,7 @@ KW_DEVICE void sweep(const Block &block, Totals<BANDS> &totals, int band, int ro
                 totals.offer(own + r, {value, block.columns.first + at});
         }
     }
-    asm volatile("//@close %0" ::"l"(totals.address(own)) : "memory");
+    close_runs(totals, own);
     if (collect() != KW_COLLECT_SMALLEST) return;
 #pragma unroll
     for (int r = 0; r < KW_PATCH; r++)

@@ -6,6 +6,14 @@ namespace {
 
 using namespace pipeline;
 
+KW_SETTING(bool, unrolls)
+
+/* The step again, under a marker that is left empty unless the setting holds. */
+KW_DEVICE Real unrolled_step(Real fold, Real a, Real b) {
+    asm volatile("//@unrolled %0 %1 %2" : "+" REAL(fold) : REAL(a), REAL(b));
+    return fold;
+}
+
 /* A slab is a piece of the panels. A thread has two bands of two patches. */
 struct StepCore {
     using Sum = Real;
@@ -35,24 +43,34 @@ struct StepCore {
                         point < share.count && own + i < depth);
     }
 
+    template <Real STEP(Real, Real, Real)>
+    KW_DEVICE void fold_depth(Real (&folds)[ROWS][COLUMNS], const Real *rows, const Real *columns) {
+        const Quad x[] = {load_quad(rows), load_quad(rows + HALF)};
+        const Quad y[] = {load_quad(columns), load_quad(columns + HALF)};
+#pragma unroll
+        for (int r = 0; r < ROWS; r++)
+#pragma unroll
+            for (int c = 0; c < COLUMNS; c++)
+                folds[r][c] = STEP(folds[r][c], x[r / KW_PATCH].at[r % KW_PATCH],
+                                   y[c / KW_PATCH].at[c % KW_PATCH]);
+    }
+
     template <class Fetch>
     KW_DEVICE void multiply(Real (&folds)[ROWS][COLUMNS], Slab a, Slab b, int left, Fetch fetch) {
         fetch();
         const Real *rows = &shared<Real>(a.address) + first_row();
         const Real *columns = &shared<Real>(b.address) + slot() * KW_PATCH;
+        if (sizeof(Real) == 4 && unrolls() && left >= DEPTH) {
+#pragma unroll 8
+            for (int depth = 0; depth < DEPTH; depth++)
+                fold_depth<unrolled_step>(folds, rows + depth * TILE, columns + depth * TILE);
+            return;
+        }
         const int depths = min(left, DEPTH);
         __builtin_assume(depths > 0);
 #pragma unroll 1
-        for (int depth = 0; depth < depths; depth++, rows += TILE, columns += TILE) {
-            const Quad x[] = {load_quad(rows), load_quad(rows + HALF)};
-            const Quad y[] = {load_quad(columns), load_quad(columns + HALF)};
-#pragma unroll
-            for (int r = 0; r < ROWS; r++)
-#pragma unroll
-                for (int c = 0; c < COLUMNS; c++)
-                    folds[r][c] = step(folds[r][c], x[r / KW_PATCH].at[r % KW_PATCH],
-                                       y[c / KW_PATCH].at[c % KW_PATCH]);
-        }
+        for (int depth = 0; depth < depths; depth++)
+            fold_depth<step>(folds, rows + depth * TILE, columns + depth * TILE);
     }
 };
 
