@@ -59,5 +59,6 @@ def _torch_search(torch: Any, base: Any, queries: Any, k: int, precision: str) -
             for chunk in queries.split((1 << 30) // len(base))
         ]
     )
+    torch.set_float32_matmul_precision("highest")  # as later rows expect
     torch.cuda.synchronize()
     return indices

@@ -56,6 +56,19 @@ static int64_t even_share(int64_t count, int64_t most) {
     return kw_ceil_div(count, kw_ceil_div(count, kw_max(most, 1)));
 }
 
+/* Groups for each of several launches: from half of `most` up, those whose blocks leave the least
+ * of the GPU idle at the end. */
+static int64_t fullest_share(const kw_gpu *gpu, int64_t most, int64_t group_blocks) {
+    int64_t best = most;
+    double best_use = 0;
+    for (int64_t groups = most; groups > kw_max(most / 2, most - gpu->multiprocessors); groups--) {
+        const int64_t blocks = groups * group_blocks;
+        const double use = (double)blocks / (double)kw_round_up(blocks, gpu->multiprocessors);
+        if (use > best_use) best_use = use, best = groups;
+    }
+    return best;
+}
+
 bool kw_has_many_pairs(const kw_pairwise_job *job) {
     enum { STAGED_ROWS = 16 * KW_FLAT_THREADS * KW_PATCH }; /* so that a last tile wastes little */
     const int64_t pairs = kw_size_product(job->rows.count, job->columns.count);
@@ -94,7 +107,10 @@ kw_tiling kw_tiling_of(const kw_gpu *gpu, const kw_pairwise_recipe *recipe, kw_p
         most_groups =
             bytes / (splits * group_rows * recipe->finish->output_count * KW_SIZE_OF(kw_total));
     const double affordable = fmin(kw_launch_work(gpu) / group_work, MOST_BLOCKS);
-    tiling.groups = even_share(groups, kw_min(most_groups, (int64_t)affordable));
+    most_groups = kw_max(1, kw_min(most_groups, (int64_t)affordable));
+    tiling.groups = groups <= most_groups
+                        ? groups
+                        : fullest_share(gpu, most_groups, kw_ceil_div(tiling.width, tiling.span));
     tiling.rows = tiling.groups * group_rows;
     return tiling;
 }

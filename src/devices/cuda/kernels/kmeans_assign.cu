@@ -8,14 +8,14 @@ namespace {
 
 /* The whole block calls this, once. Threads that want one get a place at the end of a list. */
 __device__ int claim_place(int32_t *length, bool wants) {
-    __shared__ int claimed;
+    __shared__ int claimed, first;
     if (threadIdx.x == 0) claimed = 0;
     __syncthreads();
     const int own = wants ? atomicAdd(&claimed, 1) : 0;
     __syncthreads();
-    if (threadIdx.x == 0 && claimed > 0) claimed = atomicAdd(length, claimed);
+    if (threadIdx.x == 0) first = claimed > 0 ? atomicAdd(length, claimed) : 0;
     __syncthreads();
-    return claimed + own;
+    return first + own;
 }
 
 /* The centre is no farther than `own`, and no other is nearer than `others`. */

@@ -5,7 +5,7 @@
 
 constexpr int GROUP = 4 * KW_PATCH; /* columns to a turn of the inner loop */
 
-KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
+KW_KERNEL __launch_bounds__(KW_FLAT_THREADS, 2)
     kw_spliced(const __grid_constant__ kw_words, const __grid_constant__ Pairs pairs) {
     static_assert(int(KW_STAGED_COLUMNS) == KW_FLAT_THREADS, "each thread stages one column");
     __shared__ union {
