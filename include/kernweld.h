@@ -123,8 +123,8 @@ KW_API void KW_CALL kw_context_cancel(kw_context *context);
 /* How far the running (or latest) operation has come, from 0 to 1. */
 KW_API double KW_CALL kw_context_progress(kw_context *context);
 
-/* Bytes that count toward the memory limit: now, and at most since the previous call. Either
- * pointer may be NULL. */
+/* Bytes that count toward the memory limit: now, and at most since that was last asked.
+ * Either pointer may be NULL. */
 KW_API void KW_CALL kw_context_memory(kw_context *context, int64_t *used, int64_t *peak);
 
 /* Waits, then says how the latest operation ran. The wording is for people and may change. Returns

@@ -4,16 +4,53 @@
 #define KW_BASE_FLOAT_MODES_H
 
 #include <fenv.h>
+#include <stdbool.h>
 
-typedef fenv_t kw_float_modes;
+typedef struct kw_float_modes {
+    bool were_default;
+    unsigned status; /* if so, all that is needed to put them back */
+    fenv_t whole;    /* if not */
+} kw_float_modes;
+
+#if defined(__x86_64__) && defined(__GNUC__)
+#include <xmmintrin.h>
+
+/* Swapping the whole environment takes most of a microsecond here, because of the x87 unit. We
+ * compute nothing there, but the C library takes its rounding mode from it. */
+static inline bool kw_float_modes_are_default(unsigned *status) {
+    enum { X87_DEFAULT = 0x037F, SSE_DEFAULT = 0x1F80, SSE_FLAGS = 0x3F };
+    unsigned short x87;
+    __asm__ volatile("fnstcw %0" : "=m"(x87));
+    *status = _mm_getcsr();
+    return x87 == X87_DEFAULT && (*status & ~(unsigned)SSE_FLAGS) == SSE_DEFAULT;
+}
+
+static inline void kw_float_status_restore(unsigned status) {
+    _mm_setcsr(status);
+}
+#else
+static inline bool kw_float_modes_are_default(unsigned *status) {
+    *status = 0;
+    return false;
+}
+
+static inline void kw_float_status_restore(unsigned status) {
+    (void)status;
+}
+#endif
 
 static inline void kw_float_modes_enter(kw_float_modes *saved) {
-    (void)fegetenv(saved);
+    saved->were_default = kw_float_modes_are_default(&saved->status);
+    if (saved->were_default) return;
+    (void)fegetenv(&saved->whole);
     (void)fesetenv(FE_DFL_ENV);
 }
 
 static inline void kw_float_modes_leave(const kw_float_modes *saved) {
-    (void)fesetenv(saved);
+    if (saved->were_default)
+        kw_float_status_restore(saved->status);
+    else
+        (void)fesetenv(&saved->whole);
 }
 
 #endif

@@ -98,7 +98,7 @@ static void start_product(kw_context *context, product *self) {
     self->options.formula = formula;
     int64_t before = 0;
     int64_t peak = 0;
-    kw_context_memory(context, &before, NULL);
+    kw_context_memory(context, &before, &peak);
     expect_ok(context, kw_gemm(context, self->tensors[A].array, self->tensors[B].array,
                                &self->options, self->tensors[C].array));
     kw_formula_destroy(formula);
@@ -263,6 +263,24 @@ static void narrow_results_meet_their_formula_in_pieces(void **state) {
     kw_context_destroy(context);
 }
 
+/* The CPU sums a's blocks ahead for these, in two pieces for the deep one. */
+static void strassen_takes_large_uneven_shapes(void **state) {
+    (void)state;
+    kw_context *context = open_device(NULL);
+    const int64_t shapes[][4] = {
+        {1701, 775, 4099, 1}, {801, 779, 37, 1}, {1543, 1551, 70, 2}, {790, 800, 5, 1}};
+    for (int i = 0; i < COUNT_OF(shapes); i++) {
+        random_state random = {(uint64_t)i};
+        product self = plain_product(types[i % 2], shapes[i][0], shapes[i][1], shapes[i][2]);
+        vary(&self, &random);
+        self.values = INTEGERS;
+        self.options.strassen = (int32_t)shapes[i][3];
+        if (i == 1) self.shapes[A][1] = self.shapes[B][1] = self.shapes[C][1] = 2;
+        check_product(context, self, i == 0 ? 2000 : 0);
+    }
+    kw_context_destroy(context);
+}
+
 static void threads_change_no_bits(void **state) {
     (void)state;
     kw_context *contexts[] = {open_with_threads(1), open_with_threads(2), open_with_threads(7)};
@@ -360,6 +378,7 @@ int main(void) {
     };
     const struct CMUnitTest slow[] = {
         cmocka_unit_test(narrow_results_meet_their_formula_in_pieces),
+        cmocka_unit_test(strassen_takes_large_uneven_shapes),
         cmocka_unit_test(threads_change_no_bits),
         cmocka_unit_test(shapes_of_hmlp_drivers),
         cmocka_unit_test(memory_stays_small_on_many_threads),

@@ -12,6 +12,7 @@ target_sources(kernweld_objects PRIVATE
   formulas/routine.c
   formulas/tally.c
 
+  gemm/ahead.c
   gemm/conv.c
   gemm/gemm.c
   gemm/plan.c

@@ -1,5 +1,6 @@
 #include "devices/cpu/gemm/gemm.h"
 
+#include "devices/cpu/gemm/ahead.h"
 #include "devices/cpu/gemm/plan.h"
 #include "devices/cpu/gemm/vector.h"
 
@@ -10,6 +11,7 @@ static kw_status multiply(kw_device *device, const kw_gemm_job *job, kw_error *e
         const kw_gemm_job turned = kw_gemm_transposed(job);
         return kw_vector_product(cpu, &turned, false, error);
     }
+    if (kw_is_worth_summing_ahead(job)) return kw_multiply_summed_ahead(cpu, job, error);
     kw_product_plan plan;
     kw_product_plan_init(&plan, cpu->isa, job);
     return kw_product_spread(cpu, &plan, error);

@@ -5,7 +5,8 @@
 #include "devices/cpu/prefetch.h"
 
 enum {
-    SLAB_CELLS = 256, /* starting and ending a tile then cost about 1% */
+    SLAB_CELLS = 256,       /* starting and ending a tile then cost about 1% */
+    CACHED_CELLS = 1 << 14, /* an a this small gains nothing from being fetched early */
     /* Where a's rows must be transposed: whole tiles, and whole squares of any vector's lanes. */
     TRANSPOSED_STRIP_ROWS = 48,
     SUMMED_ROWS = 8 /* of a sum of blocks at a time, so that each block finds the cells in L1 */
@@ -43,9 +44,8 @@ static void pack_block(const kw_product_item *self, const kw_operand *x, const k
     self->plan->kernels->pack(to, &from, height, width, sign);
 }
 
-/* Packs the signed sum of an operand's blocks. */
-static void pack_blocks(const kw_product_item *self, const kw_operand *x, const kw_blocks *blocks,
-                        kw_range rows, kw_range columns, kw_cells to) {
+void kw_pack_blocks(const kw_product_item *self, const kw_operand *x, const kw_blocks *blocks,
+                    kw_range rows, kw_range columns, kw_cells to) {
     const bool first_fills = blocks->at[0].sign > 0 && covers(&blocks->at[0], rows, columns);
     if (first_fills && blocks->count == 1) {
         pack_block(self, x, blocks->at, rows, columns, &to, 0);
@@ -70,7 +70,7 @@ static kw_rows pack_a(void *operation, kw_range rows, kw_range cells, char *buff
                                        block->column + cells.first),
                          job->a.row_stride * kw_type_size(job->sums)};
     const kw_cells to = kw_strip_cells(self->plan, buffer);
-    pack_blocks(self, &job->a, &job->a_blocks, rows, cells, to);
+    kw_pack_blocks(self, &job->a, &job->a_blocks, rows, cells, to);
     return (kw_rows){buffer, to.pitch};
 }
 
@@ -78,7 +78,7 @@ static const char *pack_b(void *operation, kw_range columns, kw_range cells, cha
     const kw_product_item *self = operation;
     const kw_gemm_job *job = self->plan->job;
     const kw_cells to = kw_cleared_panels(self->plan, columns, cells, buffer);
-    pack_blocks(self, &job->b, &job->b_blocks, cells, columns, to);
+    kw_pack_blocks(self, &job->b, &job->b_blocks, cells, columns, to);
     return buffer;
 }
 
@@ -152,7 +152,8 @@ void kw_product_plan_init(kw_product_plan *plan, const kw_isa *isa, const kw_gem
                            finish_c};
     plan->slab_cells = kw_even_step(cells, SLAB_CELLS, KW_CELL_PADDING);
     plan->strip_rows = transposed ? TRANSPOSED_STRIP_ROWS : KW_TILE_ROWS;
-    plan->foresee_rows = transposed || job->a.column_stride == 1 ? foresee_a : NULL;
+    const bool is_far = kw_size_product(job->m, cells) > CACHED_CELLS;
+    plan->foresee_rows = is_far && (transposed || job->a.column_stride == 1) ? foresee_a : NULL;
     plan->joined_rows = 1;
     for (int32_t i = 0; i < job->c_blocks.count; i++)
         plan->finishes[i] = finish_of(job->finish, &job->c_blocks.at[i]);

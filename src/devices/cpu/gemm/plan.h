@@ -29,6 +29,10 @@ kw_cells kw_strip_cells(const kw_product_plan *plan, char *buffer);
 kw_cells kw_cleared_panels(const kw_product_plan *plan, kw_range columns, kw_range cells,
                            char *buffer);
 
+/* Packs the signed sum of an operand's blocks. */
+void kw_pack_blocks(const kw_product_item *self, const kw_operand *x, const kw_blocks *blocks,
+                    kw_range rows, kw_range columns, kw_cells to);
+
 /* The matrix of one item from (row, column) on, as kernels take it. */
 static inline kw_operand kw_operand_from(kw_operand x, int64_t item, int64_t row, int64_t column) {
     if (x.data || x.addresses) x.data = kw_operand_at(&x, item, row, column);

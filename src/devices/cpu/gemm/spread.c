@@ -8,7 +8,7 @@
 enum {
     SCRATCH_BYTES = 48 << 20, /* for all threads together */
     BLOCK_ROWS = 2048,        /* packing the panels then costs under 1% */
-    THREAD_WORK = 1 << 20,    /* multiply-adds that repay waking a thread */
+    THREAD_WORK = 1 << 19,    /* multiply-adds that repay waking a thread */
     SMALL_RESULT = 1 << 16,   /* elements: too few tiles to keep many threads busy */
     PARTIAL_BYTES = 2 << 20,
     STRETCH_CELLS = 2048,
