@@ -23,10 +23,12 @@ THIN = [(4096, 4096, 16), (4096, 16, 4096), (16, 4096, 4096), (64, 64, 65536), (
 SMALL = [(side, side, side) for side in (32, 64, 128, 256, 512)]
 
 
-def in_turns(machine: Machine, repeats: int, *calls: Callable[[], object]) -> list[float]:
+def in_turns(
+    machine: Machine, repeats: int, *calls: Callable[[], object], budget: float = 2
+) -> list[float]:
     """Each call does its work `repeats` times. The pause lets a rival's threads stop spinning."""
     pause = 0 if machine.is_gpu else 0.15
-    return [seconds / repeats for seconds in best_times(*calls, budget=2, pause=pause)]
+    return [seconds / repeats for seconds in best_times(*calls, budget=budget, pause=pause)]
 
 
 def repeating(machine: Machine, repeats: int, rival: Callable[[], object]) -> Callable[[], None]:
@@ -112,7 +114,7 @@ def strassen(machine: Machine, kind: str, side: int) -> Result:
     product = Product(machine, kind, side, side, side)
     with Direct(machine) as direct:
         calls = [product.ours(direct, levels) for levels in range(3)]
-        plain, *levels = in_turns(machine, product.repeats, *calls)
+        plain, *levels = in_turns(machine, product.repeats, *calls, budget=10)
     result = Result([duration("plain", plain, product.rate(plain))])
     for name, seconds in zip(("one level", "two levels"), levels, strict=True):
         result.figures.append(duration(name, seconds, f"{plain / seconds:.2f}x"))

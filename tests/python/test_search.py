@@ -176,6 +176,7 @@ def test_bad_arguments_are_named(change, message):
 
 
 def test_documented_examples():
-    for result in doctest.testmod(kw), doctest.testfile(str(ROOT / "docs/python.md"), False):
+    pages = [str(ROOT / "docs" / name) for name in ("python.md", "formulas.md")]
+    for result in doctest.testmod(kw), *(doctest.testfile(page, False) for page in pages):
         assert result.attempted
         assert not result.failed
