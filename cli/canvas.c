@@ -74,10 +74,10 @@ static position corner_of(const char *digits, position origin) {
 void draw_text(canvas *self, position at, alignment align, const char *text, colour ink) {
     const double width = (double)strlen(text) * ADVANCE - (ADVANCE - GLYPH_WIDTH);
     /* Upright and level strokes then fall on whole pixels. */
-    position origin = {floor(at.x - width * align / 2) + 0.5,
-                       floor(at.y + GLYPH_HEIGHT / 2.0) + 0.5};
-    for (; *text; text++, origin.x += ADVANCE) {
-        const int letter = toupper((unsigned char)*text);
+    const double left = floor(at.x - width * align / 2) + 0.5;
+    for (int i = 0; text[i]; i++) {
+        const position origin = {left + i * ADVANCE, floor(at.y + GLYPH_HEIGHT / 2.0) + 0.5};
+        const int letter = toupper((unsigned char)text[i]);
         const char *corner = letter < COUNT_OF(GLYPHS) ? GLYPHS[letter] : NULL;
         while (corner && corner[2]) {
             const bool lifts = corner[2] == ' ';

@@ -37,10 +37,11 @@ fi
 
 echo "clang-tidy"
 # One command a file: given two, clang-tidy 14 loses track of va_start in the second pass.
-mkdir -p build/tidy && $tools/python -c '
+# GCC's own options are dropped.
+mkdir -p build/tidy && sed 's/ -fno-tree-forwprop//' build/compile_commands.json | $tools/python -c '
 import json, sys
 json.dump([*{entry["file"]: entry for entry in reversed(json.load(sys.stdin))}.values()], sys.stdout)
-' <build/compile_commands.json >build/tidy/compile_commands.json || status=1
+' >build/tidy/compile_commands.json || status=1
 files 'c|cpp' | compiled |
     xargs -r -n 1 -P "${JOBS:-2}" "$(llvm clang-tidy)" -p build/tidy --quiet \
         --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \

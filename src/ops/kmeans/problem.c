@@ -88,8 +88,9 @@ static kw_status load_weights(kw_problem *problem, kw_error *error) {
 static kw_status drop_zero_points(kw_problem *problem, kw_error *error) {
     kw_mirror factors = {.far = problem->factors};
     const kw_status status = kw_mirror_fetch(problem->device, &factors, error);
-    for (int64_t i = 0; i < problem->n && !status; i++)
-        if (((const double *)factors.near.view.data)[i] == 0) problem->pulls[i] = 0;
+    const double *values = status ? NULL : (const double *)factors.near.view.data;
+    for (int64_t i = 0; values && i < problem->n; i++)
+        if (values[i] == 0) problem->pulls[i] = 0;
     kw_buffer_destroy(problem->device, &factors.near);
     return status;
 }

@@ -87,7 +87,7 @@ static estimate estimate_of(const pairing *self) {
     const kw_program *step = self->kernel->recipe->step;
     const kw_loop *finish = &self->kernel->finish.loop;
     const kw_pairwise_job *job = self->job;
-    const int64_t lanes = kw_loop_width(finish) / kw_type_size(finish->program->type);
+    const int64_t lanes = kw_max(1, kw_loop_width(finish) / kw_type_size(finish->program->type));
     const int64_t pair_work =
         kw_size_sum(finish->program->count, step ? kw_size_product(job->depth, step->count) : 0);
     const int64_t pairs =

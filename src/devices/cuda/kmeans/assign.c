@@ -19,7 +19,7 @@ void kw_gpu_assign_plan(kw_gpu_clustering *self, int64_t spare) {
     const kw_kmeans_job *job = self->job;
     const int64_t coded_bytes = kw_code_bytes(self->d) + KW_SIZE_OF(kw_code_size);
     const int64_t centre_bytes = job->k * (coded_bytes + KW_SIZE_OF(float));
-    const int64_t point_steps = kw_size_product(job->k, self->d + 8);
+    const int64_t point_steps = kw_max(1, kw_size_product(job->k, self->d + 8));
     self->screens = job->method == KW_METHOD_AUTO &&
                     kw_gpu_can_sketch(&job->points.rows, job->metric) &&
                     kw_size_product(self->n, point_steps) >= FEWEST_STEPS &&
