@@ -6,7 +6,7 @@ list(JOIN version "." version)
 project(kernweld VERSION ${version} LANGUAGES C)
 
 option(KW_CUDA "Build the CUDA kernels, if nvcc is found" ON)
-option(KW_TOOLS "Build libkernweld_io and the command (needs zlib and libpng)" ON)
+option(KW_TOOLS "Build libkernweld_io and the command (needs zlib, cJSON and libpng)" ON)
 option(KW_TESTS "Build the tests (needs cmocka)" OFF)
 option(KW_SANITIZE "Build with ASan and UBSan" OFF)
 option(KW_FUZZ "With the tests and the sanitizers, build the libFuzzer target (needs clang)" OFF)
@@ -46,6 +46,8 @@ if(KW_TOOLS)
   add_subdirectory(io)
   add_subdirectory(cli)
 endif()
+add_subdirectory(bench)
+add_subdirectory(examples)
 if(SKBUILD) # the Python wheel carries the library as one plain file
   install(FILES $<TARGET_FILE:kernweld> DESTINATION kernweld COMPONENT python
           RENAME libkernweld${CMAKE_SHARED_LIBRARY_SUFFIX})

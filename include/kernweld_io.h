@@ -1,22 +1,21 @@
-/* libkernweld_io: arrays in files. These comments are its reference; docs/files.md has the formats.
+/* libkernweld_io: data in files. These comments are its reference; docs/files.md has the formats.
  *
  *     kw_table_load("points.csv.gz", NULL, &table, message, sizeof message);
  *     const int64_t shape[] = {kw_table_shape(table, 0), kw_table_shape(table, 1)};
- *     kw_array_wrap(context, kw_table_type(table), 2, shape, NULL, kw_table_data(table), 0,
- * &points);
+ *     kw_array_wrap(context, kw_table_type(table), 2, shape, NULL, kw_table_data(table), 0, &x);
  *
  *     kw_output_create("found.npy", NULL, &output, message, sizeof message);
  *     kw_output_write(output, KW_I64, 2, shape, found, message, sizeof message);
  *     kw_output_commit(&output, 1, message, sizeof message);
  *
- * Handles, options and text follow the rules of kernweld.h, but no context is needed: a failure's
+ * Handles, options and text follow the rules of kernweld.h, but a failure's
  * cause, which starts with the file's name, goes to `message`. KW_IO means that the system refused,
  * and KW_INVALID that the contents or the arguments break a rule. An output is for one thread at a
  * time. */
 #ifndef KERNWELD_IO_H
 #define KERNWELD_IO_H
 
-#include "kernweld.h"
+#include "kernweld_nn.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -105,6 +104,33 @@ KW_API kw_status KW_CALL kw_output_write(kw_output *output, kw_type type, int32_
  * must still be destroyed. */
 KW_API kw_status KW_CALL kw_output_commit(kw_output *const *outputs, int32_t count, char *message,
                                           int64_t message_size);
+
+/* ---- Models ----------------------------------------------------------------------------------
+ *
+ * A network as a safetensors file, which docs/networks.md describes. `context` is the network's. */
+
+enum { KW_MODEL_NOTES_SIZE = 1 << 16 }; /* a buffer of this size holds any model's notes */
+
+typedef struct kw_model_options {
+    int64_t size;
+    int64_t training;  /* nonzero: with all that training needs to go on as before. Default 0 */
+    const char *notes; /* any text of the caller's, which loading gives back; default NULL */
+} kw_model_options;
+
+KW_API void KW_CALL kw_model_options_init(kw_model_options *options, int64_t size);
+
+/* Waits. Whatever is at `path` is replaced all at once, or on failure left as it is. */
+KW_API kw_status KW_CALL kw_model_save(kw_context *context, kw_net *net, const char *path,
+                                       const kw_model_options *options, char *message,
+                                       int64_t message_size);
+
+/* Both wait, and make a network for the caller to destroy. `bytes` need not be aligned. */
+KW_API kw_status KW_CALL kw_model_load(kw_context *context, const char *path, kw_net **net,
+                                       char *notes, int64_t notes_size, char *message,
+                                       int64_t message_size);
+KW_API kw_status KW_CALL kw_model_load_memory(kw_context *context, const void *bytes, int64_t size,
+                                              kw_net **net, char *notes, int64_t notes_size,
+                                              char *message, int64_t message_size);
 
 #ifdef __cplusplus
 }

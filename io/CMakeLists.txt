@@ -1,13 +1,15 @@
 find_package(ZLIB REQUIRED)
+find_library(CJSON cjson REQUIRED)
 
-# It compiles its own copy of three files of src/, so that it does not need libkernweld.
+# It compiles its own copy of three files of src/, which libkernweld does not export.
 add_library(kernweld_io SHARED
   bytes.c decimal.c elements.c format.c idx.c npy.c output.c report.c sink.c source.c system.c
-  table.c vecs.c csv/columns.c csv/layout.c csv/read.c csv/rows.c csv/write.c
+  model.c model_load.c model_save.c safetensors.c table.c vecs.c
+  csv/columns.c csv/layout.c csv/read.c csv/rows.c csv/write.c
   ../src/base/error.c ../src/base/view.c ../src/runtime/options.c)
 target_include_directories(kernweld_io PUBLIC ${PROJECT_SOURCE_DIR}/include
                            PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(kernweld_io PRIVATE KW_BUILDING ZLIB_CONST)
-target_link_libraries(kernweld_io PRIVATE ZLIB::ZLIB m)
+target_link_libraries(kernweld_io PUBLIC kernweld PRIVATE ZLIB::ZLIB ${CJSON} m)
 set_target_properties(kernweld_io PROPERTIES VERSION ${PROJECT_VERSION}
                       SOVERSION ${PROJECT_VERSION_MAJOR})

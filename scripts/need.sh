@@ -17,6 +17,7 @@ for group in "$@"; do
         want libc6-dev has_header stdio.h
         want cmake has_program cmake
         want zlib1g-dev has_header zlib.h
+        want libcjson-dev has_header cjson/cJSON.h
         want libpng-dev has_header png.h
         ;;
     test)

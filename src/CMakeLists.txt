@@ -83,6 +83,30 @@ add_library(kernweld_objects OBJECT
   ops/search/nearest.c
   ops/search/radius.c
   ops/search/sweep.c
+
+  nn/algebra.c
+  nn/batches.c
+  nn/chain.c
+  nn/checks.c
+  nn/description.c
+  nn/layer.c
+  nn/loss.c
+  nn/net.c
+  nn/optimizer.c
+  nn/predict.c
+  nn/tensors.c
+  nn/train.c
+  nn/coop/call.c
+  nn/coop/layer.c
+  nn/coop/storage.c
+  nn/coop/training.c
+  nn/layers/activation.c
+  nn/layers/conv.c
+  nn/layers/dense.c
+  nn/layers/dropout.c
+  nn/layers/lstm.c
+  nn/layers/module.c
+  nn/layers/pool.c
 )
 target_compile_definitions(kernweld_objects PRIVATE KW_BUILDING)
 target_link_libraries(kernweld_objects PUBLIC kernweld_headers Threads::Threads ${CMAKE_DL_LIBS} m)

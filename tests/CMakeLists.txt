@@ -54,7 +54,8 @@ foreach(name
     devices/cpu/pairwise
     devices/cuda/guest
     devices/cuda/primitives
-    devices/cuda/ptx)
+    devices/cuda/ptx
+    devices/mlp)
   kw_add_test(${name} test_support kernweld_objects)
 endforeach()
 target_sources(test_devices_cpu_jit PRIVATE devices/cpu/programs.c)

@@ -82,6 +82,10 @@ typedef struct kw_ledger {
     int64_t fault;   /* a kw_fault; it stays until the host clears it */
 } kw_ledger;
 
+KW_SHARED bool kw_is_label(double value, int64_t classes) {
+    return value >= 0 && value < (double)classes && value == floor(value);
+}
+
 /* What the passes over a batch found. */
 typedef struct kw_findings {
     int64_t rows;

@@ -27,6 +27,15 @@ static inline bool kw_progress_cancelled(kw_progress *progress) {
     return progress->running <= progress->cancelled_through;
 }
 
+/* Between these two, cancelling goes unheard: for a change that must be whole. */
+static inline int64_t kw_progress_shield(kw_progress *progress) {
+    return atomic_exchange(&progress->running, INT64_MAX);
+}
+
+static inline void kw_progress_unshield(kw_progress *progress, int64_t ticket) {
+    progress->running = ticket;
+}
+
 static inline kw_status kw_progress_check(kw_progress *progress, kw_error *error) {
     if (kw_progress_cancelled(progress)) return kw_fail(error, KW_CANCELLED, "work was cancelled");
     return KW_OK;

@@ -30,6 +30,9 @@ target_sources(kernweld_objects PRIVATE
   kmeans/plain.c
   kmeans/points.c
 
+  mlp/mlp.c
+  mlp/passes.c
+
   search/encoder.c
   search/exact.c
   search/projection.c
@@ -43,6 +46,7 @@ target_sources(kernweld_objects PRIVATE
 function(kw_add_kernels isa)
   add_library(kernweld_${isa} STATIC
     kernels/codes.c
+    kernels/dense.c
     kernels/distances.c
     kernels/floats.c
     kernels/means.c

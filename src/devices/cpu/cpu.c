@@ -8,6 +8,7 @@
 #include "devices/cpu/formulas/pairwise.h"
 #include "devices/cpu/gemm/gemm.h"
 #include "devices/cpu/kmeans/kmeans.h"
+#include "devices/cpu/mlp/mlp.h"
 #include "devices/cpu/search/search.h"
 #include "runtime/pool.h"
 
@@ -38,7 +39,9 @@ static const kw_device_table table = {.close = close_cpu,
                                       .map = &kw_cpu_map,
                                       .pairwise = &kw_cpu_pairwise,
                                       .gemm = &kw_cpu_gemm,
-                                      .conv = &kw_cpu_conv};
+                                      .conv = &kw_cpu_conv,
+                                      .training = &kw_cpu_training,
+                                      .mlp = &kw_cpu_mlp};
 
 static void label(const kw_isa *isa, int32_t threads, char *name, char *description) {
     (void)snprintf(name, KW_DEVICE_NAME_SIZE, "cpu:%s", isa->name);

@@ -3,6 +3,7 @@
 #define KW_DEVICES_CPU_ISA_H
 
 #include "devices/cpu/kernels/codes.h"
+#include "devices/cpu/kernels/dense.h"
 #include "devices/cpu/kernels/distances.h"
 #include "devices/cpu/kernels/floats.h"
 #include "devices/cpu/kernels/means.h"
@@ -21,6 +22,7 @@ typedef struct kw_isa {
     const kw_primitives *const *primitives; /* by a formula's type */
     const kw_distance_kernels *distances;   /* likewise */
     const kw_float_kernels *floats;         /* by the type of the sums */
+    const kw_dense_kernels *dense;
 } kw_isa;
 
 /* Best first. The last is always present, and a row without a name follows it. */

@@ -3,6 +3,7 @@ set(modules copy plain screen settle sketch)
 list(APPEND modules cells gather smallest)
 list(APPEND modules conv gemm untiled)
 list(APPEND modules kmeans_assign kmeans_group kmeans_means kmeans_rank)
+list(APPEND modules mlp_infer mlp_learn training)
 # Templates are embedded as PTX text: name, bits of its numbers, least compute capability.
 set(templates map_32_75 map_64_75 direct_32_75 direct_64_75 staged_32_75 steps_32_75 steps_32_80
               steps_64_75 steps_64_80 products_32_75 products_32_80)
@@ -16,6 +17,7 @@ foreach(name compiled map map_code packing pairs_code pairwise ptx splice tiling
   list(APPEND sources formulas/${name}.c)
 endforeach()
 list(APPEND sources kmeans/assign.c kmeans/kmeans.c kmeans/means.c)
+list(APPEND sources mlp.c training.c)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 target_sources(kernweld_objects PRIVATE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/built.c)
 

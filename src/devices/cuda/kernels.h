@@ -19,6 +19,15 @@
     X(untiled, dots_f32)                                                                           \
     X(untiled, dots_f64)                                                                           \
     X(untiled, pack)                                                                               \
+    X(mlp_infer, mlp_infer_narrow)                                                                 \
+    X(mlp_infer, mlp_infer_wide)                                                                   \
+    X(mlp_learn, mlp_learn_narrow)                                                                 \
+    X(mlp_learn, mlp_learn_wide)                                                                   \
+    X(training, mlp_pack)                                                                          \
+    X(training, mlp_total)                                                                         \
+    X(training, mlp_descend)                                                                       \
+    X(training, update)                                                                            \
+    X(training, gather_samples)                                                                    \
     X(sketch, sample)                                                                              \
     X(sketch, encode)                                                                              \
     X(sketch, mask)                                                                                \

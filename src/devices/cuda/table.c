@@ -5,6 +5,7 @@
 #include "devices/cuda/gpu.h"
 #include "devices/cuda/kernels/copy.h"
 #include "devices/cuda/kmeans/kmeans.h"
+#include "devices/cuda/networks.h"
 #include "devices/cuda/product.h"
 #include "devices/cuda/search.h"
 
@@ -83,6 +84,8 @@ const kw_device_table kw_gpu_table = {
     .download = download,
     .copy = copy,
     .synchronize = synchronize,
+    .training = &kw_cuda_training,
+    .mlp = &kw_cuda_mlp,
     .search = &kw_cuda_search,
     .kmeans = &kw_cuda_kmeans,
     .map = &kw_cuda_map,

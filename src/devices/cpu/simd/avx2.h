@@ -41,6 +41,9 @@ KW_INLINE uint64_t f64_not_above(vec a, vec b) { return (uint64_t)_mm256_movemas
 KW_INLINE vec f32_add(vec a, vec b) { return of_f32(_mm256_add_ps(as_f32(a), as_f32(b))); }
 KW_INLINE vec f32_sub(vec a, vec b) { return of_f32(_mm256_sub_ps(as_f32(a), as_f32(b))); }
 KW_INLINE vec f32_mul(vec a, vec b) { return of_f32(_mm256_mul_ps(as_f32(a), as_f32(b))); }
+KW_INLINE vec f32_div(vec a, vec b) { return of_f32(_mm256_div_ps(as_f32(a), as_f32(b))); }
+KW_INLINE vec f32_sqrt(vec a) { return of_f32(_mm256_sqrt_ps(as_f32(a))); }
+KW_INLINE vec f32_if_below(vec a, vec b, vec then, vec otherwise) { return of_f32(_mm256_blendv_ps(as_f32(otherwise), as_f32(then), _mm256_cmp_ps(as_f32(a), as_f32(b), _CMP_LT_OQ))); }
 KW_INLINE vec f32_mul_add(vec a, vec b, vec c) { return of_f32(_mm256_fmadd_ps(as_f32(a), as_f32(b), as_f32(c))); }
 KW_INLINE vec f32_clamp(vec a, vec low, vec high) { return of_f32(_mm256_min_ps(_mm256_max_ps(as_f32(a), as_f32(low)), as_f32(high))); }
 KW_INLINE vec f32_larger(vec a, vec b) { return of_f32(_mm256_or_ps(_mm256_max_ps(as_f32(a), as_f32(b)), _mm256_cmp_ps(as_f32(a), as_f32(a), _CMP_UNORD_Q))); }

@@ -45,6 +45,9 @@ KW_INLINE uint64_t f64_not_above(vec a, vec b) { return _mm512_cmp_pd_mask(as_f6
 KW_INLINE vec f32_add(vec a, vec b) { return of_f32(_mm512_add_ps(as_f32(a), as_f32(b))); }
 KW_INLINE vec f32_sub(vec a, vec b) { return of_f32(_mm512_sub_ps(as_f32(a), as_f32(b))); }
 KW_INLINE vec f32_mul(vec a, vec b) { return of_f32(_mm512_mul_ps(as_f32(a), as_f32(b))); }
+KW_INLINE vec f32_div(vec a, vec b) { return of_f32(_mm512_div_ps(as_f32(a), as_f32(b))); }
+KW_INLINE vec f32_sqrt(vec a) { return of_f32(_mm512_sqrt_ps(as_f32(a))); }
+KW_INLINE vec f32_if_below(vec a, vec b, vec then, vec otherwise) { return _mm512_mask_blend_epi32(_mm512_cmp_ps_mask(as_f32(a), as_f32(b), _CMP_LT_OQ), otherwise, then); }
 KW_INLINE vec f32_mul_add(vec a, vec b, vec c) { return of_f32(_mm512_fmadd_ps(as_f32(a), as_f32(b), as_f32(c))); }
 KW_INLINE vec f32_clamp(vec a, vec low, vec high) { return of_f32(_mm512_min_ps(_mm512_max_ps(as_f32(a), as_f32(low)), as_f32(high))); }
 KW_INLINE vec f32_larger(vec a, vec b) { return of_f32(_mm512_mask_max_ps(as_f32(a), _mm512_cmp_ps_mask(as_f32(a), as_f32(a), _CMP_ORD_Q), as_f32(a), as_f32(b))); }

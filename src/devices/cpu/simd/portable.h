@@ -51,6 +51,9 @@ KW_INLINE uint64_t f64_not_above(vec a, vec b) { return !(a.f64 > b.f64); }
 KW_INLINE vec f32_add(vec a, vec b) { return (vec){.f32 = {a.f32[0] + b.f32[0], a.f32[1] + b.f32[1]}}; }
 KW_INLINE vec f32_sub(vec a, vec b) { return (vec){.f32 = {a.f32[0] - b.f32[0], a.f32[1] - b.f32[1]}}; }
 KW_INLINE vec f32_mul(vec a, vec b) { return (vec){.f32 = {a.f32[0] * b.f32[0], a.f32[1] * b.f32[1]}}; }
+KW_INLINE vec f32_div(vec a, vec b) { return (vec){.f32 = {a.f32[0] / b.f32[0], a.f32[1] / b.f32[1]}}; }
+KW_INLINE vec f32_sqrt(vec a) { return (vec){.f32 = {sqrtf(a.f32[0]), sqrtf(a.f32[1])}}; }
+KW_INLINE vec f32_if_below(vec a, vec b, vec then, vec otherwise) { return (vec){.i32 = {(a.f32[0] < b.f32[0] ? then : otherwise).i32[0], (a.f32[1] < b.f32[1] ? then : otherwise).i32[1]}}; }
 /* Fused only where that is quick, so bounds allow for both roundings. */
 KW_INLINE vec f32_mul_add(vec a, vec b, vec c) { return f32_add(f32_mul(a, b), c); }
 KW_INLINE float f32_sum(vec a) { return a.f32[0] + a.f32[1]; }

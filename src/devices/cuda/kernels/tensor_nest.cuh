@@ -76,23 +76,35 @@ KW_DEVICE unsigned lane_offset(int first, bool down) {
                 : slab_offset(first + lane() / 16 * 8 + lane() % 8, lane() / 8 % 2);
 }
 
+/* Loads four 8 x 8 matrices, each perhaps transposed. Every lane names one line. */
+template <bool TURNED>
+KW_DEVICE void load_square(unsigned (&words)[4], unsigned line) {
+#define LOAD(order)                                                                                \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];"       \
+                 : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])                  \
+                 : "r"(line)                                                                       \
+                 : "memory")
+    if constexpr (TURNED)
+        LOAD(".trans");
+    else
+        LOAD("");
+#undef LOAD
+}
+
 /* One step of a warp's 64 rows of an operand, 16 rows at a time. */
 struct Fragments {
     unsigned words[4][4];
 
     __device__ __forceinline__ void load(Slab slab, unsigned offset, int step) {
-#define LOAD_SQUARE(order, down, across)                                                           \
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];"       \
-                 : "=r"(words[i][0]), "=r"(words[i][1]), "=r"(words[i][2]), "=r"(words[i][3])      \
-                 : "r"(slab.address + (offset ^ 2 * across * CHUNK_BYTES) + down * 16 * ROW_BYTES) \
-                 : "memory")
+        const auto at = [&](int down, int across) {
+            return slab.address + (offset ^ 2 * across * CHUNK_BYTES) + down * 16 * ROW_BYTES;
+        };
 #pragma unroll
         for (int i = 0; i < 4; i++)
             if (slab.turned)
-                LOAD_SQUARE(".trans", step, i);
+                load_square<true>(words[i], at(step, i));
             else
-                LOAD_SQUARE("", i, step);
-#undef LOAD_SQUARE
+                load_square<false>(words[i], at(i, step));
     }
 };
 

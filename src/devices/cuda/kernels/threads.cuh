@@ -26,4 +26,13 @@ KW_DEVICE int64_t grid_threads() {
     return int64_t(gridDim.x) * blockDim.x;
 }
 
+/* Every lane gets the same sum, in a fixed order. */
+template <class T>
+KW_DEVICE T warp_sum(T value) {
+#pragma unroll
+    for (int gap = KW_WARP / 2; gap > 0; gap /= 2)
+        value += __shfl_xor_sync(ALL_LANES, value, gap);
+    return value;
+}
+
 #endif

@@ -1,0 +1,79 @@
+/* The fused MLP's kernels, as the host launches them. Valid in C and in CUDA.
+ *
+ * Everything is cut into squares of 16 x 16, and padded with zeros. A band is 16 rows of the batch.
+ * Each warp takes a band or two through all layers in its registers, against weights in shared
+ * memory; a block's bands make a tile. */
+#ifndef KW_DEVICES_CUDA_KERNELS_MLP_H
+#define KW_DEVICES_CUDA_KERNELS_MLP_H
+
+#include "devices/mlp.h"
+
+enum {
+    KW_SQUARE = 16,
+    KW_SQUARE_VALUES = KW_SQUARE * KW_SQUARE,
+    KW_SQUARE_BYTES = 2 * KW_SQUARE_VALUES,
+
+    /* Each pass has a kernel for layers up to each of these widths. */
+    KW_MLP_NARROW = 64,
+    KW_MLP_WIDE = 128
+};
+
+/* A warp's bands, and the most warps in a block: what the registers allow. */
+#define KW_MLP_BANDS(learns, wide) ((learns) && (wide) ? 1 : 2)
+#define KW_MLP_WARPS(learns, wide) ((learns) ? 8 : (wide) ? 12 : 16)
+
+typedef struct kw_fused_layer {
+    kw_mlp_layer shape;
+    int32_t depth, breadth; /* squares of inputs, and of outputs */
+    int32_t stash;          /* squares that a band keeps for the layers before */
+    int32_t slots;          /* sums of the gradient that those have */
+} kw_fused_layer;
+
+/* The f16 weights are a run of stages, in the order of their use: each layer forward, then the
+ * transposes from the last layer back to the second. A stage is its squares, output by output; one
+ * that goes forward has its f32 biases first. */
+typedef struct kw_fused_net {
+    int32_t count, slot_count;
+    int64_t parameter_count;
+    kw_fused_layer layers[KW_MOST_MLP_LAYERS];
+    int32_t stage_starts[2 * KW_MOST_MLP_LAYERS]; /* in bytes; the last is the end */
+    char *stages;
+} kw_fused_net;
+
+KW_SHARED int32_t kw_backward_stage(const kw_fused_net *net, int32_t layer) {
+    return 2 * net->count - 1 - layer;
+}
+
+/* What a step's three kernels hand on to each other. It starts as zeros. */
+typedef struct kw_mlp_handover {
+    uint32_t bad_label, overflow, bad_gradient, blocks_done; /* zeros again after each step */
+    bool descends;
+    kw_rates rates;
+} kw_mlp_handover;
+
+/* mlp_infer_*, and the first part of mlp_learn_*. Shared memory holds the weights, in
+ * `weight_bytes`, and then the stash. */
+typedef struct kw_mlp_pass {
+    kw_fused_net net;
+    kw_mlp_batch batch;
+    float *out;
+    /* Either all stages stay in shared memory, or two halves take them in turn. Past each lies a
+     * spare square, which is read and not used. */
+    bool resident;
+    int32_t weight_bytes;
+} kw_mlp_pass;
+
+/* mlp_learn_*, then mlp_total and mlp_descend with a thread for each slot. */
+typedef struct kw_mlp_lesson {
+    kw_mlp_pass pass;
+    kw_loss_kind loss;
+    const float *targets;
+    float *first, *second;
+    kw_descent descent;
+    int32_t blocks, warps; /* of mlp_learn_* */
+    float *sums;           /* (blocks, slot_count); mlp_total leaves their total in the first */
+    double *losses;        /* (blocks, warps) */
+    kw_mlp_handover *handover;
+} kw_mlp_lesson;
+
+#endif

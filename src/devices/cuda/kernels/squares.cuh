@@ -1,0 +1,151 @@
+/* Squares of 16 x 16 values, spread over a warp's registers as mma.sync has them.
+ *
+ * A lane holds four columns of two rows. To the tensor cores those are columns 2t, 2t + 1, 2t + 8
+ * and 2t + 9; here they stand for features 4t to 4t + 3, which move to and from memory as one. The
+ * weights are packed to match. */
+#ifndef KW_DEVICES_CUDA_KERNELS_SQUARES_CUH
+#define KW_DEVICES_CUDA_KERNELS_SQUARES_CUH
+
+#include "devices/cuda/kernels/mlp.h"
+#include "devices/cuda/kernels/tensor_nest.cuh"
+
+/* A place is a row or column as the tensor cores count them. */
+KW_DEVICE int feature_at(int place) {
+    return place % 8 / 2 * 4 + place / 8 * 2 + place % 2;
+}
+
+KW_DEVICE int place_of(int feature) {
+    return feature / 2 % 2 * 8 + feature / 4 * 2 + feature % 2;
+}
+
+/* The first of the lane's four features, in square `square` of a row. */
+KW_DEVICE int first_feature(int square) {
+    return square * KW_SQUARE + lane() % 4 * 4;
+}
+
+/* Rows tensor_row(0) and tensor_row(1). */
+struct Floats {
+    float rows[2][4];
+
+    template <class Change>
+    __device__ __forceinline__ void each(Change change) {
+#pragma unroll
+        for (int i = 0; i < 8; i++)
+            change(rows[i / 4][i % 4], i / 4, i % 4);
+    }
+};
+
+/* The left operand of a product: four 8 x 8 quarters, down and then across. */
+struct Halves {
+    unsigned words[4];
+
+    KW_DEVICE Halves rounded(const Floats &from) {
+        Halves to;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            reinterpret_cast<__half2 &>(to.words[i]) =
+                __floats2half2_rn(from.rows[i % 2][i / 2 * 2], from.rows[i % 2][i / 2 * 2 + 1]);
+        return to;
+    }
+    __device__ __forceinline__ __half2 pair(int i) const {
+        return reinterpret_cast<const __half2 &>(words[i]);
+    }
+    __device__ __forceinline__ float at(int row, int column) const {
+        const __half2 both = pair(column / 2 * 2 + row);
+        return column % 2 ? __high2float(both) : __low2float(both);
+    }
+
+    /* In shared memory, each quarter is row-major. */
+    __device__ __forceinline__ void store(unsigned address) const {
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            pipeline::shared<unsigned>(address + (i * KW_WARP + lane()) * 4) = words[i];
+    }
+
+    /* TURNED transposes each quarter, which makes the square a right operand whose depth is its
+     * rows. */
+    template <bool TURNED>
+    KW_DEVICE Halves load(unsigned address) {
+        Halves to;
+        tensor::load_square<TURNED>(to.words, address + lane() * KW_CHUNK_BYTES);
+        return to;
+    }
+    KW_DEVICE Halves load_transposed(unsigned address) {
+        const Halves turned = load<true>(address);
+        return {turned.words[0], turned.words[2], turned.words[1], turned.words[3]};
+    }
+};
+
+/* A right operand has its quarters in the same order: along its depth first. */
+KW_DEVICE void add_product(Floats &sums, const Halves &left, const Halves &right) {
+    tensor::mma(&sums.rows[0][0], &sums.rows[1][0], left.words, &right.words[0]);
+    tensor::mma(&sums.rows[0][2], &sums.rows[1][2], left.words, &right.words[2]);
+}
+
+/* Where the weight from feature `from` to feature `to` lies in a packed square, in values. Each
+ * lane's part of the right operand is one chunk. */
+KW_DEVICE int packed_at(int from, int to) {
+    const int place = place_of(to);
+    return (place % 8 * 4 + from / 4) * KW_TENSOR_CHUNK + place / 8 * 4 + from % 4;
+}
+
+/* A dense f32 matrix of the batch. Rows past the end repeat the last, so that they can overflow
+ * only if it does. */
+struct Samples {
+    float *data;
+    int64_t count;
+    int width;
+    bool in_quads;
+
+    __device__ Samples(const float *data, int64_t count, int width)
+        : data(const_cast<float *>(data)), count(count), width(width),
+          in_quads(width % 4 == 0 && uintptr_t(data) % sizeof(float4) == 0) {}
+
+    __device__ __forceinline__ Floats load(int64_t band_row, int square) const {
+        Floats to = {};
+        const int feature = first_feature(square);
+#pragma unroll
+        for (int r = 0; r < 2; r++) {
+            const float *from = data + min(band_row + tensor_row(r), count - 1) * width + feature;
+            if (!in_quads) {
+#pragma unroll
+                for (int c = 0; c < 4; c++)
+                    if (feature + c < width) to.rows[r][c] = __ldg(from + c);
+            } else if (feature < width) {
+                const float4 quad = __ldg(reinterpret_cast<const float4 *>(from));
+                to.rows[r][0] = quad.x, to.rows[r][1] = quad.y;
+                to.rows[r][2] = quad.z, to.rows[r][3] = quad.w;
+            }
+        }
+        return to;
+    }
+
+    __device__ __forceinline__ void store(int64_t band_row, int square, const Floats &from) const {
+        const int feature = first_feature(square);
+#pragma unroll
+        for (int r = 0; r < 2; r++) {
+            const int64_t row = band_row + tensor_row(r);
+            if (row >= count || feature >= width) continue;
+            float *to = data + row * width + feature;
+            const float *quad = from.rows[r];
+            if (in_quads) {
+                __stcs(reinterpret_cast<float4 *>(to), {quad[0], quad[1], quad[2], quad[3]});
+            } else {
+#pragma unroll
+                for (int c = 0; c < 4; c++)
+                    if (feature + c < width) to[c] = quad[c];
+            }
+        }
+    }
+
+    /* Starts `rows` rows on their way into L2. */
+    __device__ __forceinline__ void prefetch(int64_t first, int rows) const {
+        constexpr int LINE = 32;
+        const int64_t end = min(first + rows, count) * width;
+#pragma unroll 1
+        for (int64_t at = first * width + lane() * LINE; at < end; at += KW_WARP * LINE)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(data + at));
+    }
+};
+
+#endif

@@ -1,0 +1,149 @@
+/* The optimisers, alone and as the end of a fused step; and the gathering of a shuffled batch. */
+#include "devices/cuda/kernels/squares.cuh"
+
+/* Takes parameter `at` one step, as kw_rates defines it. */
+KW_DEVICE void descend(const kw_rates &rates, float gradient, int64_t at, float *parameters,
+                       float *first, float *second) {
+    const float w = parameters[at];
+    const float g = fmaf(float(rates.gain), gradient, float(rates.decay) * w);
+    float move = first[at] = fmaf(float(rates.keep1), first[at], float(rates.take1) * g);
+    if (rates.adaptive) {
+        const float v = second[at] =
+            fmaf(float(rates.keep2), second[at], float(rates.take2) * g * g);
+        move /= fmaf(sqrtf(v), float(rates.unbias), float(rates.epsilon));
+    }
+    parameters[at] = fmaf(-float(rates.rate), move, float(rates.shrink) * w);
+}
+
+KW_KERNEL kw_update(const kw_update_job job) {
+    for (int64_t at = grid_thread(); at < job.count; at += grid_threads())
+        descend(job.rates, job.gradient[at], at, job.parameters, job.first, job.second);
+}
+
+template <class Unit>
+KW_DEVICE void copy_row(char *to, const char *from, int64_t bytes) {
+    for (int64_t at = lane(); at < bytes / int64_t(sizeof(Unit)); at += KW_WARP)
+        reinterpret_cast<Unit *>(to)[at] = reinterpret_cast<const Unit *>(from)[at];
+}
+
+/* A warp for each row. */
+KW_KERNEL kw_gather_samples(const kw_gather_job job) {
+    const bool in_words = (uintptr_t(job.from) | uintptr_t(job.to) | job.row_bytes) % 4 == 0;
+    for (int64_t row = grid_thread() / KW_WARP; row < job.rows; row += grid_threads() / KW_WARP) {
+        char *to = job.to + row * job.row_bytes;
+        const char *from =
+            job.from + kw_permuted(job.key, job.total, job.first + row) * job.row_bytes;
+        in_words ? copy_row<unsigned>(to, from, job.row_bytes)
+                 : copy_row<char>(to, from, job.row_bytes);
+    }
+}
+
+/* ---- The end of a fused step ---------------------------------------------------------------- */
+
+/* One of the gradient's sums. A layer has its squares, output by output, and then its biases; in
+ * both, outputs come in the order of their places. */
+struct Slot {
+    int layer = 0, output, input; /* the input is -1 for a bias */
+
+    __device__ Slot(const kw_fused_net &net, int at) {
+        while (layer + 1 < net.count && net.layers[layer + 1].slots <= at)
+            layer++;
+        const kw_fused_layer &own = net.layers[layer];
+        at -= own.slots;
+        const int square = at / KW_SQUARE_VALUES,
+                  bias = at - own.breadth * own.depth * KW_SQUARE_VALUES;
+        const int place =
+            bias >= 0 ? bias : square / own.depth * KW_SQUARE + at / KW_SQUARE % KW_SQUARE;
+        output = place / KW_SQUARE * KW_SQUARE + feature_at(place % KW_SQUARE);
+        input = bias >= 0 ? -1 : square % own.depth * KW_SQUARE + at % KW_SQUARE;
+    }
+
+    /* Its position among the parameters, or -1 for padding. */
+    __device__ int64_t parameter(const kw_fused_net &net) const {
+        const kw_mlp_layer &shape = net.layers[layer].shape;
+        if (output >= shape.outputs || input >= shape.inputs) return -1;
+        return input < 0 ? shape.biases + output : shape.weights + output * shape.inputs + input;
+    }
+
+    __device__ void pack(const kw_fused_net &net, float value) const {
+        const auto put = [&](char *squares, int depth, int from, int to) {
+            const int square = to / KW_SQUARE * depth + from / KW_SQUARE;
+            reinterpret_cast<__half *>(
+                squares + square * KW_SQUARE_BYTES)[packed_at(from % KW_SQUARE, to % KW_SQUARE)] =
+                __float2half_rn(value);
+        };
+        const kw_fused_layer &own = net.layers[layer];
+        float *biases = reinterpret_cast<float *>(net.stages + net.stage_starts[layer]);
+        if (input < 0) {
+            biases[output] = value;
+            return;
+        }
+        put(reinterpret_cast<char *>(biases + own.breadth * KW_SQUARE), own.depth, input, output);
+        if (layer > 0)
+            put(net.stages + net.stage_starts[kw_backward_stage(&net, layer)], own.breadth, output,
+                input);
+    }
+};
+
+/* A thread for each slot. */
+KW_KERNEL kw_mlp_pack(const __grid_constant__ kw_mlp_pass pass) {
+    if (grid_thread() >= pass.net.slot_count) return;
+    const Slot slot(pass.net, int(grid_thread()));
+    const int64_t at = slot.parameter(pass.net);
+    slot.pack(pass.net, at < 0 ? 0 : pass.batch.parameters[at]);
+}
+
+/* One warp enters the batch in the ledger, and leaves its verdict for mlp_descend. */
+KW_DEVICE void close_account(const kw_mlp_lesson &lesson, double terms, double gain) {
+    double loss = 0;
+    for (int at = lane(); at < lesson.blocks * lesson.warps; at += KW_WARP)
+        loss += lesson.losses[at];
+    loss = warp_sum(loss);
+    if (lane() > 0) return;
+
+    kw_mlp_handover &handover = *lesson.handover;
+    kw_ledger *ledger = lesson.pass.batch.ledger;
+    const auto take = [](uint32_t &flag) { return atomicExch(&flag, 0) != 0; };
+    const kw_findings found = {lesson.pass.batch.rows, loss / terms, take(handover.bad_label),
+                               take(handover.overflow), take(handover.bad_gradient)};
+    handover.descends = kw_ledger_enter(ledger, &found, true);
+    if (handover.descends) handover.rates = kw_rates_at(&lesson.descent, ledger->steps, gain);
+}
+
+/* Adds up the blocks' sums. The last block to do so closes the account. */
+KW_KERNEL kw_mlp_total(const __grid_constant__ kw_mlp_lesson lesson) {
+    const kw_fused_net &net = lesson.pass.net;
+    const int64_t width =
+        lesson.loss == KW_CROSS_ENTROPY ? 1 : net.layers[net.count - 1].shape.outputs;
+    const double terms = double(lesson.pass.batch.rows * width);
+    const double gain = ldexp(1 / terms, -int(lesson.pass.batch.ledger->loss_scale));
+    if (grid_thread() < net.slot_count) {
+        float *sums = lesson.sums + grid_thread(), total = 0;
+#pragma unroll 32
+        for (int block = 0; block < lesson.blocks; block++)
+            total += __ldcg(sums + block * net.slot_count);
+        *sums = total;
+        if (!(fabsf(total) * gain < KW_GRADIENT_LIMIT)) lesson.handover->bad_gradient = true;
+    }
+
+    __threadfence();
+    __syncthreads();
+    if (warp() > 0) return;
+    const bool last =
+        lane() == 0 && atomicInc(&lesson.handover->blocks_done, gridDim.x - 1) == gridDim.x - 1;
+    if (!__any_sync(ALL_LANES, last)) return;
+    __threadfence();
+    close_account(lesson, terms, gain);
+}
+
+KW_KERNEL kw_mlp_descend(const __grid_constant__ kw_mlp_lesson lesson) {
+    const kw_fused_net &net = lesson.pass.net;
+    if (grid_thread() >= net.slot_count || !lesson.handover->descends) return;
+    const Slot slot(net, int(grid_thread()));
+    const int64_t at = slot.parameter(net);
+    if (at < 0) return;
+    float *parameters = lesson.pass.batch.parameters;
+    descend(lesson.handover->rates, lesson.sums[grid_thread()], at, parameters, lesson.first,
+            lesson.second);
+    slot.pack(net, parameters[at]);
+}

@@ -1,0 +1,123 @@
+#include "nn/batches.h"
+
+#include <string.h>
+
+enum { CONVERT, SCALE };
+
+static bool changes(const kw_scaling *scaling) {
+    return scaling && (scaling->has_offset || scaling->has_scale);
+}
+
+kw_view kw_scaling_view(const kw_algebra *algebra, const kw_buffer *vector, int64_t columns) {
+    char *end = vector->view.data + vector->view.shape[0];
+    return kw_vector_at(algebra, kw_element_at(algebra, end, -columns), columns);
+}
+
+static void scale(kw_algebra *algebra, kw_dock *dock, const kw_scaling *scaling, const char *text,
+                  const kw_view *to, const kw_view *from) {
+    if (!changes(scaling)) {
+        kw_convert(algebra, &dock->sites[CONVERT], to, from);
+        return;
+    }
+    const kw_view offset = kw_scaling_view(algebra, &scaling->offset, to->shape[to->rank - 1]);
+    const kw_view factor = kw_scaling_view(algebra, &scaling->scale, to->shape[to->rank - 1]);
+    kw_compute(
+        algebra, &dock->sites[SCALE], to,
+        &(kw_rule){text,
+                   .inputs = {{"x", from, 0}, {"offset", &offset, 0}, {"scale", &factor, 0}}});
+}
+
+static kw_view berth(kw_algebra *algebra, kw_dock *dock, const kw_view *like) {
+    kw_view view = kw_tensor_at(algebra, NULL, like->rank, like->shape);
+    view.data = kw_reserve(algebra, KW_ON_DEVICE, &dock->room, kw_view_bytes(&view));
+    return view;
+}
+
+char *kw_batch_load(kw_algebra *algebra, kw_dock *dock, const kw_scaling *scaling,
+                    const kw_view *batch) {
+    if (!changes(scaling) && kw_is_ready(algebra, batch)) return batch->data;
+    const kw_view ready = berth(algebra, dock, batch);
+    scale(algebra, dock, scaling, "(x - offset) / scale", &ready, batch);
+    return ready.data;
+}
+
+char *kw_net_load_inputs(kw_net *net, kw_algebra *algebra, const kw_view *x) {
+    return kw_batch_load(algebra, &net->docks[KW_DOCK_X], &net->scaling[KW_INPUTS], x);
+}
+
+char *kw_net_load_targets(kw_net *net, kw_algebra *algebra, const kw_view *y, kw_loss_kind loss) {
+    return kw_batch_load(algebra, &net->docks[KW_DOCK_Y],
+                         loss == KW_SQUARED_ERROR ? &net->scaling[KW_OUTPUTS] : NULL, y);
+}
+
+char *kw_net_place_outputs(kw_net *net, kw_algebra *algebra, const kw_view *out) {
+    if (kw_is_ready(algebra, out) && out->data) return out->data;
+    return berth(algebra, &net->docks[KW_DOCK_OUT], out).data;
+}
+
+void kw_net_deliver(kw_net *net, kw_algebra *algebra, const kw_view *out, char *results) {
+    const kw_scaling *scaling = &net->scaling[KW_OUTPUTS];
+    const kw_view from = kw_tensor_at(algebra, results, out->rank, out->shape);
+    if (changes(scaling) || results != out->data)
+        scale(algebra, &net->docks[KW_DOCK_OUT], scaling, "x * scale + offset", out, &from);
+}
+
+kw_feed kw_feed_open(kw_algebra *algebra, const kw_view *all, bool shuffles) {
+    kw_device *device = algebra->device;
+    kw_feed feed = {{.view = *all}, .shuffles = shuffles};
+    if (algebra->status || !kw_device_has_own_memory(device)) return feed;
+    const kw_training_table *table = device->table->training;
+    if (!shuffles || (table && table->gather)) {
+        algebra->status = kw_stage_input(device, all, KW_DENSE, &feed.all, algebra->error);
+    } else if (all->on_device) {
+        algebra->status = kw_buffer_create(device, KW_ON_HOST, all, &feed.all, algebra->error);
+        kw_move(algebra, &feed.all.view, all);
+    }
+    return feed;
+}
+
+void kw_feed_close(kw_feed *feed, kw_device *device) {
+    kw_buffer_destroy(device, &feed->all);
+    kw_buffer_destroy(device, &feed->picked);
+}
+
+static void gather_on_host(const kw_view *to, const kw_view *all, const kw_gather_job *job) {
+    kw_view from = kw_view_slice(all, 0, 1);
+    kw_view row = kw_view_slice(to, 0, 1);
+    const bool dense = kw_view_is_dense(&from);
+    const int64_t pitch = all->strides[0] * kw_type_size(all->type);
+    for (int64_t i = 0; i < job->rows; i++, row.data += job->row_bytes) {
+        from.data = all->data + kw_permuted(job->key, job->total, job->first + i) * pitch;
+        if (dense)
+            memcpy(row.data, from.data, (size_t)job->row_bytes);
+        else
+            kw_view_copy(&row, &from);
+    }
+}
+
+kw_view kw_feed_take(kw_algebra *algebra, kw_feed *feed, uint64_t key, int64_t first,
+                     int64_t rows) {
+    const kw_view *all = &feed->all.view;
+    const kw_view slice = kw_view_slice(all, first, rows);
+    if (!feed->shuffles) return slice;
+    kw_view batch = kw_view_dense(NULL, all->type, all->rank, slice.shape);
+    const int64_t bytes = kw_view_bytes(&batch);
+    batch.on_device = all->on_device;
+    batch.data =
+        kw_reserve(algebra, all->on_device ? KW_ON_DEVICE : KW_ON_HOST, &feed->picked, bytes);
+    if (algebra->status) return batch;
+    const kw_gather_job job = {all->data,    batch.data, all->shape[0], first, rows,
+                               bytes / rows, key};
+    if (all->on_device)
+        algebra->status =
+            algebra->device->table->training->gather(algebra->device, &job, algebra->error);
+    else
+        gather_on_host(&batch, all, &job);
+    return batch;
+}
+
+int64_t kw_progress_in_parts(kw_progress *progress, int64_t count) {
+    const int64_t part = INT64_MAX / 2 / kw_max(1, count);
+    kw_progress_start(progress, part * count);
+    return part;
+}
