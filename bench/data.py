@@ -13,14 +13,23 @@ from .harness import Skipped
 Matrix: TypeAlias = NDArray[Any]
 
 
-def fashion(part: str) -> Matrix:
-    """Fashion-MNIST's "train" or "t10k" images, divided by 255."""
+def _fashion_bytes(name: str, header: int) -> Matrix:
     folder = Path(os.environ.get("KERNWELD_FASHION", "/usr/share/datasets/fashion-mnist"))
-    path = folder / f"{part}-images-idx3-ubyte.gz"
+    path = folder / name
     if not path.is_file():
         raise Skipped(f"there is no {path}; KERNWELD_FASHION names the folder")
-    pixels = np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=16)
+    return np.frombuffer(gzip.decompress(path.read_bytes()), np.uint8, offset=header)
+
+
+def fashion(part: str) -> Matrix:
+    """Fashion-MNIST's "train" or "t10k" images, divided by 255."""
+    pixels = _fashion_bytes(f"{part}-images-idx3-ubyte.gz", 16)
     return pixels.reshape(-1, 784).astype(np.float32) / 255
+
+
+def fashion_labels(part: str) -> Matrix:
+    """u8."""
+    return _fashion_bytes(f"{part}-labels-idx1-ubyte.gz", 8).copy()
 
 
 def gaussian(rows: int, columns: int) -> Matrix:

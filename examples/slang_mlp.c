@@ -64,9 +64,11 @@ static void make_network(program *self) {
         layer->backward_slope = 0.01; /* as the original has it */
         layer->weights = matrix_at(self, buffer + places[l].weights, l, KW_COOP_ROW_MAJOR);
         layer->biases = vector_at(self, buffer + places[l].biases, widths[l + 1]);
-        layer->weight_gradient = matrix_at(self, buffer + places[l].optimal_weight_gradient, l, KW_COOP_TRAINING_OPTIMAL);
+        layer->weight_gradient = matrix_at(self, buffer + places[l].optimal_weight_gradient, l,
+                                           KW_COOP_TRAINING_OPTIMAL);
         layer->bias_gradient = vector_at(self, buffer + places[l].bias_gradient, widths[l + 1]);
-        self->row_major_gradients[l] = matrix_at(self, buffer + places[l].weight_gradient, l, KW_COOP_ROW_MAJOR);
+        self->row_major_gradients[l] =
+            matrix_at(self, buffer + places[l].weight_gradient, l, KW_COOP_ROW_MAJOR);
     }
     const int64_t slots = places[0].weight_gradient / 2;
     self->parameters = vector_at(self, buffer, slots);
@@ -98,7 +100,8 @@ static void make_samples(program *self) {
         kw_halves_to_floats(halves, point, 2);
         const float x = point[0], y = point[1];
         const float features[] = {x, y, x * x, y * y};
-        const float wanted[] = {(x + y) / (1 + y * y), 2 * x + y, 0.5F * x * x + 1.2F * y, x + 0.5F * y * y};
+        const float wanted[] = {(x + y) / (1 + y * y), 2 * x + y, 0.5F * x * x + 1.2F * y,
+                                x + 0.5F * y * y};
         for (int c = 0; c < FEATURES; c++)
             inputs[i][c] = features[c], targets[i][c] = wanted[c];
     }
@@ -109,15 +112,20 @@ static void make_samples(program *self) {
 static void take_step(const program *self) {
     kw_context *context = self->context;
     for (int l = 0; l < LAYERS; l++)
-        require(self, kw_coop_eval(context, &self->layers[l], self->values[l], self->values[l + 1]));
+        require(self,
+                kw_coop_eval(context, &self->layers[l], self->values[l], self->values[l + 1]));
     require(self, kw_coop_squared_error(context, self->values[LAYERS], self->targets,
                                         self->value_gradients[LAYERS], self->loss));
     for (int l = LAYERS - 1; l >= 0; l--) {
         const kw_coop_layer *layer = &self->layers[l];
         /* Adam has left the row-major gradients at zero, so this clears the opaque ones. */
-        require(self, kw_coop_convert(context, self->row_major_gradients[l], layer->weight_gradient));
-        require(self, kw_coop_eval_backward(context, layer, self->values[l], self->value_gradients[l + 1], self->value_gradients[l]));
-        require(self, kw_coop_convert(context, layer->weight_gradient, self->row_major_gradients[l]));
+        require(self,
+                kw_coop_convert(context, self->row_major_gradients[l], layer->weight_gradient));
+        require(self,
+                kw_coop_eval_backward(context, layer, self->values[l], self->value_gradients[l + 1],
+                                      self->value_gradients[l]));
+        require(self,
+                kw_coop_convert(context, layer->weight_gradient, self->row_major_gradients[l]));
     }
     require(self, kw_coop_adam(context, NULL, self->parameters, self->gradients, self->adam));
 }
@@ -125,7 +133,8 @@ static void take_step(const program *self) {
 int main(int count, char **arguments) {
     program self = {.random = 1072};
     char message[KW_MESSAGE_SIZE];
-    if (kw_context_create(count > 1 ? arguments[1] : NULL, NULL, &self.context, message, sizeof message)) {
+    if (kw_context_create(count > 1 ? arguments[1] : NULL, NULL, &self.context, message,
+                          sizeof message)) {
         (void)fprintf(stderr, "%s\n", message);
         return 1;
     }

@@ -3,8 +3,9 @@
  * kernweld.h's rules hold here too. examples/slang_mlp.c is a whole program.
  *
  * Arrays hold f16. A vector is (n), or (batch, n) for many samples at once; the vectors of a call
- * have the same batch. Sums are kept in f32, and rounded once. Calls are queued, and so no update of
- * a gradient is lost, whatever thread makes it. A result overlaps no input unless a call says so. */
+ * have the same batch. Sums are kept in f32, and rounded once. Calls are queued, and so no update
+ * of a gradient is lost, whatever thread makes it. A result overlaps no input unless a call says
+ * so. */
 #ifndef KERNWELD_COOP_H
 #define KERNWELD_COOP_H
 
@@ -102,8 +103,8 @@ KW_API kw_status KW_CALL kw_coop_eval_backward(kw_context *context, const kw_coo
 
 /* ---- Training ------------------------------------------------------------------------------- */
 
-/* Sets `gradient` to 2 * (out - target), and `largest`, of rank 0 and any float type, to the largest
- * sum of (out - target)^2 of any sample; NaN if one is. Either may be NULL. */
+/* Sets `gradient` to 2 * (out - target), and `largest`, of rank 0 and any float type, to the
+ * largest sum of (out - target)^2 of any sample; NaN if one is. Either may be NULL. */
 KW_API kw_status KW_CALL kw_coop_squared_error(kw_context *context, const kw_array *out,
                                                const kw_array *target, kw_array *gradient,
                                                kw_array *largest);

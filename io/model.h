@@ -7,8 +7,8 @@
 #define KW_MODEL_PRODUCER "kernweld"
 enum { KW_MODEL_VERSION = 1 };
 
-/* The CRC-32 of the metadata's values but this one, and then of the tensors' bytes, each in the order
- * of their names. It sorts both. */
+/* The CRC-32 of the metadata's values but this one, and then of the tensors' bytes, each in the
+ * order of their names. It sorts both. */
 #define KW_CHECKSUM_KEY "crc32"
 uint32_t kw_model_checksum(kw_safetensors *file);
 

@@ -81,7 +81,8 @@ static bool add_outline(draft *self, const char *notes) {
            add_count(self, "version", "", KW_MODEL_VERSION) &&
            add_numbers(self, "input_shape", extents, rank) &&
            add_count(self, "precision", "f", (uint64_t)options.precision) &&
-           add_count(self, "seed", "", options.seed) && (!notes || !*notes || add_text(self, "notes", notes));
+           add_count(self, "seed", "", options.seed) &&
+           (!notes || !*notes || add_text(self, "notes", notes));
 }
 
 /* The scaling goes among the metadata, so that the tensors are PyTorch's and no more. */
@@ -89,9 +90,13 @@ static kw_status add_entry(draft *self, kw_net_entry *entry, kw_error *error) {
     kw_view *view = &entry->form;
     const bool is_scaling = entry->kind == KW_TENSOR_SCALING;
     if (is_scaling) view->type = KW_F64;
-    if (!(view->data = malloc((size_t)kw_view_bytes(view)))) return kw_fail(error, KW_NO_MEMORY, "out of memory");
-    if (!is_scaling) self->file.tensors[self->file.tensor_count++] = (kw_named_tensor){entry->name, *view};
-    kw_status status = kw_take_failure(self->context, kw_net_read(self->net, entry->name, view->type, view->data, kw_view_count(view)), error);
+    if (!(view->data = malloc((size_t)kw_view_bytes(view))))
+        return kw_fail(error, KW_NO_MEMORY, "out of memory");
+    if (!is_scaling)
+        self->file.tensors[self->file.tensor_count++] = (kw_named_tensor){entry->name, *view};
+    kw_status status = kw_take_failure(
+        self->context,
+        kw_net_read(self->net, entry->name, view->type, view->data, kw_view_count(view)), error);
     if (!is_scaling) return status;
     if (!status && !add_numbers(self, entry->name, (double *)view->data, kw_view_count(view)))
         status = kw_fail(error, KW_NO_MEMORY, "out of memory");
@@ -105,7 +110,8 @@ static int by_width_and_name(const void *a, const void *b) {
     return wider ? (int)wider : strcmp(one->name, other->name);
 }
 
-static kw_status assemble(draft *self, const kw_model_options *options, kw_bytes *bytes, kw_error *error) {
+static kw_status assemble(draft *self, const kw_model_options *options, kw_bytes *bytes,
+                          kw_error *error) {
     int64_t count = 0;
     while (kw_net_entry_at(self->net, count, &(kw_net_entry){0}))
         count++;
@@ -115,15 +121,18 @@ static kw_status assemble(draft *self, const kw_model_options *options, kw_bytes
     if (!self->entries || !self->file.tensors || !add_outline(self, options->notes))
         return kw_fail(error, KW_NO_MEMORY, "out of memory");
     for (int64_t i = 0; i < count && kw_net_entry_at(self->net, i, &self->entries[i]); i++)
-        if ((self->entries[i].kind != KW_TENSOR_TRAINING || options->training) && add_entry(self, &self->entries[i], error))
+        if ((self->entries[i].kind != KW_TENSOR_TRAINING || options->training) &&
+            add_entry(self, &self->entries[i], error))
             return error->status;
     if (!add_count(self, KW_CHECKSUM_KEY, "", kw_model_checksum(&self->file)))
         return kw_fail(error, KW_NO_MEMORY, "out of memory");
-    qsort(self->file.tensors, (size_t)self->file.tensor_count, sizeof *self->file.tensors, by_width_and_name);
+    qsort(self->file.tensors, (size_t)self->file.tensor_count, sizeof *self->file.tensors,
+          by_width_and_name);
     return kw_safetensors_write(&self->file, bytes, error);
 }
 
-static kw_status serialize(kw_context *context, kw_net *net, const kw_model_options *given, kw_bytes *bytes, kw_error *error) {
+static kw_status serialize(kw_context *context, kw_net *net, const kw_model_options *given,
+                           kw_bytes *bytes, kw_error *error) {
     if (!context || !net) return kw_fail(error, KW_INVALID, "context and net must not be NULL");
     kw_model_options options = defaults;
     if (kw_options_read(&options, given, "kw_model_options", error)) return KW_INVALID;
@@ -139,16 +148,19 @@ static kw_status serialize(kw_context *context, kw_net *net, const kw_model_opti
 }
 
 kw_status KW_CALL kw_model_save(kw_context *context, kw_net *net, const char *path,
-                                const kw_model_options *options, char *message, int64_t message_size) {
+                                const kw_model_options *options, char *message,
+                                int64_t message_size) {
     kw_error error;
     kw_bytes bytes = {.limit = INT64_MAX};
     kw_output_options raw;
     kw_output_options_init(&raw, sizeof raw);
     raw.format = "raw";
     kw_output *output = NULL;
-    kw_status status = kw_io_report(serialize(context, net, options, &bytes, &error), path, &error, message, message_size);
+    kw_status status = kw_io_report(serialize(context, net, options, &bytes, &error), path, &error,
+                                    message, message_size);
     if (!status) status = kw_output_create(path, &raw, &output, message, message_size);
-    if (!status) status = kw_output_write(output, KW_U8, 1, &bytes.size, bytes.data, message, message_size);
+    if (!status)
+        status = kw_output_write(output, KW_U8, 1, &bytes.size, bytes.data, message, message_size);
     if (!status) status = kw_output_commit(&output, 1, message, message_size);
     kw_output_destroy(output);
     free(bytes.data);

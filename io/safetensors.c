@@ -9,7 +9,9 @@
 enum { LENGTH_BYTES = 8, MOST_HEADER_BYTES = 100000000 /* the format's own limit */ };
 
 static const char METADATA[] = "__metadata__";
-static const char *const TYPES[] = {[KW_F64] = "F64", [KW_F32] = "F32", [KW_F16] = "F16", [KW_U8] = "U8", [KW_I8] = "I8", [KW_I32] = "I32", [KW_I64] = "I64"};
+static const char *const TYPES[] = {
+    [KW_F64] = "F64", [KW_F32] = "F32", [KW_F16] = "F16", [KW_U8] = "U8",
+    [KW_I8] = "I8",   [KW_I32] = "I32", [KW_I64] = "I64"};
 
 const char *kw_safetensors_text(const kw_safetensors *file, const char *name) {
     for (int64_t i = 0; i < file->metadata_count; i++)
@@ -38,7 +40,8 @@ static int32_t read_sizes(const cJSON *entry, const char *key, int64_t *sizes, i
     return count;
 }
 
-static kw_status read_tensor(const cJSON *entry, const char *data, int64_t size, kw_view *view, kw_error *error) {
+static kw_status read_tensor(const cJSON *entry, const char *data, int64_t size, kw_view *view,
+                             kw_error *error) {
     const char *dtype = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(entry, "dtype"));
     int64_t shape[KW_MAX_RANK], span[2];
     const int32_t rank = read_sizes(entry, "shape", shape, KW_MAX_RANK);
@@ -48,11 +51,14 @@ static kw_status read_tensor(const cJSON *entry, const char *data, int64_t size,
     while (type < KW_COUNT_OF(TYPES) && strcmp(TYPES[type], dtype) != 0)
         type++;
     if (type == KW_COUNT_OF(TYPES))
-        return kw_fail(error, KW_INVALID, "\"%.64s\" has the type %.16s, which cannot be read", entry->string, dtype);
+        return kw_fail(error, KW_INVALID, "\"%.64s\" has the type %.16s, which cannot be read",
+                       entry->string, dtype);
     *view = (kw_view){.type = type, .rank = rank};
     memcpy(view->shape, shape, (size_t)rank * sizeof *shape);
     if (span[1] - span[0] != kw_view_bytes(view))
-        return kw_fail(error, KW_INVALID, "its header is damaged: the shape of \"%.64s\" does not fit its bytes", entry->string);
+        return kw_fail(error, KW_INVALID,
+                       "its header is damaged: the shape of \"%.64s\" does not fit its bytes",
+                       entry->string);
     if (span[1] > size)
         return kw_fail(error, KW_INVALID, "it is cut off, in \"%.64s\"", entry->string);
     view->data = (char *)data + span[0];
@@ -72,7 +78,8 @@ static kw_status read_metadata(const cJSON *entry, kw_safetensors *file, kw_erro
     return KW_OK;
 }
 
-static kw_status read_entries(const char *data, int64_t size, kw_safetensors *file, kw_error *error) {
+static kw_status read_entries(const char *data, int64_t size, kw_safetensors *file,
+                              kw_error *error) {
     file->tensors = calloc((size_t)cJSON_GetArraySize(file->header) + 1, sizeof *file->tensors);
     if (!file->tensors) return kw_fail(error, KW_NO_MEMORY, "out of memory");
     int64_t used = 0;
@@ -87,10 +94,12 @@ static kw_status read_entries(const char *data, int64_t size, kw_safetensors *fi
         used = kw_size_sum(used, kw_view_bytes(&tensor->view));
     }
     if (used == size) return KW_OK;
-    return kw_fail(error, KW_INVALID, "it has %" PRId64 " bytes of data, but its tensors have %" PRId64, size, used);
+    return kw_fail(error, KW_INVALID,
+                   "it has %" PRId64 " bytes of data, but its tensors have %" PRId64, size, used);
 }
 
-kw_status kw_safetensors_parse(const char *bytes, int64_t size, kw_safetensors *file, kw_error *error) {
+kw_status kw_safetensors_parse(const char *bytes, int64_t size, kw_safetensors *file,
+                               kw_error *error) {
     *file = (kw_safetensors){0};
     uint64_t length = 0;
     if (size > LENGTH_BYTES) memcpy(&length, bytes, LENGTH_BYTES);
@@ -143,13 +152,15 @@ kw_status kw_safetensors_write(const kw_safetensors *file, kw_bytes *to, kw_erro
     cJSON_Delete(header);
     if (!text) return kw_fail(error, KW_NO_MEMORY, "out of memory");
     const int64_t length = (int64_t)strlen(text), padded = kw_round_up(length, LENGTH_BYTES);
-    kw_status status = padded > MOST_HEADER_BYTES
-                           ? kw_fail(error, KW_LIMIT, "its header would be past the format's 100 MB")
-                           : kw_bytes_append(to, &padded, LENGTH_BYTES, error);
+    kw_status status =
+        padded > MOST_HEADER_BYTES
+            ? kw_fail(error, KW_LIMIT, "its header would be past the format's 100 MB")
+            : kw_bytes_append(to, &padded, LENGTH_BYTES, error);
     if (!status) status = kw_bytes_append(to, text, length, error);
     if (!status) status = kw_bytes_append(to, "       ", padded - length, error);
     cJSON_free(text);
     for (int64_t i = 0; i < file->tensor_count && !status; i++)
-        status = kw_bytes_append(to, file->tensors[i].view.data, kw_view_bytes(&file->tensors[i].view), error);
+        status = kw_bytes_append(to, file->tensors[i].view.data,
+                                 kw_view_bytes(&file->tensors[i].view), error);
     return status;
 }

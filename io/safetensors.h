@@ -24,7 +24,8 @@ typedef struct kw_safetensors {
 } kw_safetensors;
 
 /* The result points into `bytes` too. Release it even if this fails. */
-kw_status kw_safetensors_parse(const char *bytes, int64_t size, kw_safetensors *file, kw_error *error);
+kw_status kw_safetensors_parse(const char *bytes, int64_t size, kw_safetensors *file,
+                               kw_error *error);
 void kw_safetensors_release(kw_safetensors *file);
 
 kw_status kw_safetensors_write(const kw_safetensors *file, kw_bytes *to, kw_error *error);

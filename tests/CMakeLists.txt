@@ -29,6 +29,9 @@ foreach(name
     devices/cuda/rounds
     formula/language
     formula/maths
+    nn/coop
+    nn/layers
+    nn/net
     ops/conv
     ops/formula_cases
     ops/gemm

@@ -330,7 +330,8 @@ static void faults_stop_the_step(void **state) {
                     {PARAMETERS, -7e4F, KW_FAULT_OVERFLOW}, {TARGETS, 3, KW_FAULT_LABEL},
                     {TARGETS, 0.5F, KW_FAULT_LABEL},        {TARGETS, NAN, KW_FAULT_LABEL}};
     for (int64_t s = 0; s < COUNT_OF(spoilers); s++) {
-        rig *self = open_rig(&(scenario){40, {2, 8, 3}, .hidden = KW_LEAKY, .loss = KW_CROSS_ENTROPY});
+        rig *self =
+            open_rig(&(scenario){40, {2, 8, 3}, .hidden = KW_LEAKY, .loss = KW_CROSS_ENTROPY});
         float *spoilt = self->host[spoilers[s].vector];
         const float kept = *spoilt;
         *spoilt = spoilers[s].value;

@@ -1,4 +1,4 @@
-"""Holds the ctypes declarations against kernweld.h."""
+"""Holds the ctypes declarations against the headers."""
 
 import ctypes
 import re
@@ -10,7 +10,8 @@ from kernweld import _library
 
 from . import ROOT
 
-HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include/kernweld.h").read_text(), flags=re.S)
+TEXT = "".join((ROOT / "include" / name).read_text() for name in ("kernweld.h", "kernweld_nn.h"))
+HEADER = re.sub(r"/\*.*?\*/", "", TEXT, flags=re.S)
 STRUCTS = {struct.c_name: struct for struct in _library.Options.__subclasses__()}
 VALUES = {
     "void": None,
@@ -62,6 +63,7 @@ def test_constants():
     for prefix, codes in (
         ("", _library.TYPES),
         ("", _library.METRICS),
+        ("", _library.OPTIMIZERS),
         ("METHOD_", _library.METHODS),
         ("REDUCE_", _library.REDUCTIONS),
     ):

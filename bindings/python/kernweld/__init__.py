@@ -11,6 +11,7 @@ from ._context import devices
 from ._errors import Error
 from ._fused import Map, Pairwise, map, pairwise
 from ._kmeans import Clustering, kmeans
+from ._net import Net
 from ._products import conv2d, conv2d_filter_gradient, conv2d_image_gradient, gemm, squared_norms
 from ._search import Index, knn
 
@@ -19,6 +20,7 @@ __all__ = [
     "Error",
     "Index",
     "Map",
+    "Net",
     "Pairwise",
     "__version__",
     "conv2d",

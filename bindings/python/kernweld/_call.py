@@ -23,8 +23,8 @@ from ._inputs import Input
 from ._library import PENDING, TYPES, WRAP_DEVICE, WRAP_READ_ONLY, Handle, lib
 from ._memory import DType, Memory
 
-_DTYPES = {code: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name, code in TYPES.items()}
-_TYPES = {dtype: code for code, dtype in _DTYPES.items()}
+DTYPES = {code: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name, code in TYPES.items()}
+_TYPES = {dtype: code for code, dtype in DTYPES.items()}
 F64, F32, F16, U8, I8, I32, I64 = map(np.dtype, ("f8", "f4", "f2", "u1", "i1", "i4", "i8"))
 POINT_DTYPES = (F64, F32, F16, U8, I8)
 
@@ -82,7 +82,7 @@ class Call:
     def take(self, home: Home, handle: Handle) -> Array:
         """A copy, in `home`, of a finished array that the library made."""
         shape = tuple(lib.kw_array_shape(handle, axis) for axis in range(lib.kw_array_rank(handle)))
-        dtype = _DTYPES[lib.kw_array_type(handle)]
+        dtype = DTYPES[lib.kw_array_type(handle)]
         array = home.empty(shape, dtype)
         if 0 in shape:
             return array
@@ -106,8 +106,13 @@ class Call:
         finally:
             lib.kw_future_destroy(future)
 
+    def run_briefly(self, waiting: Callable[..., int], *arguments: object) -> None:
+        """The same for a function that waits by itself, but not for long."""
+        self._settle()
+        self._context.check(waiting(*arguments))
+
     def run_waiting(self, waiting: Callable[..., int], *arguments: object) -> None:
-        """The same for a function that waits by itself, and so needs a thread to be cancelled."""
+        """The same for one that may wait for long, and so needs a thread to be cancelled."""
         self._settle()
         context = self._context
         if threading.current_thread() is not threading.main_thread():  # no signal comes here

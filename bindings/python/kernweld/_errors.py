@@ -12,13 +12,15 @@ class Error(Exception):
     __module__ = "kernweld"
 
 
-def integer(name: str, value: SupportsIndex, bits: int = 64) -> int:
+def integer(name: str, value: SupportsIndex, bits: int = 64, *, signed: bool = True) -> int:
     try:
         number = operator.index(value)
     except TypeError:
         raise Error(f"{name} is {value!r}, but must be an integer") from None
-    if number.bit_length() >= bits:
+    if number.bit_length() > bits - signed:
         raise Error(f"{name} is {number}, which does not fit in {bits} bits")
+    if number < 0 and not signed:
+        raise Error(f"{name} is {number}, but must be at least 0")
     return number
 
 

@@ -60,7 +60,7 @@ def kmeans(
         max_iterations=integer("max_iter", max_iter),
         tolerance=real("tol", tol),
         seeding=choice("init", init, SEEDINGS) if isinstance(init, str) else None,
-        seed=_seed(seed),
+        seed=integer("seed", seed, signed=False),
     )
     given = Input("x", x)
     start = None if isinstance(init, str) else Input("init", init)
@@ -85,12 +85,6 @@ def kmeans(
     if not batch:
         inertia, iterations = inertia.item(), iterations.item()
     return Clustering(centers, labels, inertia, iterations)
-
-
-def _seed(seed: int) -> int:
-    if (number := integer("seed", seed)) < 0:
-        raise Error(f"seed is {number}, but must be at least 0")
-    return number
 
 
 def _points(call: Call, given: Input) -> tuple[Handle, tuple[int, ...]]:

@@ -1,4 +1,4 @@
-"""The parts of kernweld.h that the package uses. A test holds them against the header."""
+"""The parts of the C headers that the package uses. A test holds them against the headers."""
 
 import ctypes
 import os
@@ -13,6 +13,8 @@ WRAP_READ_ONLY, WRAP_DEVICE = 1, 2
 MAX_RANK = 8
 REDUCE_NONE = 0
 ROLE_PARAMETER, ROLE_I, ROLE_J = 0, 1, 2
+STREAM_START, STREAM_CONTINUE = 1, 2
+TENSOR_PARAMETER, TENSOR_SCALING, TENSOR_TRAINING = 0, 1, 2
 
 TYPES = {"f64": 0, "f32": 1, "f16": 2, "u8": 3, "i8": 4, "i32": 5, "i64": 6}
 METRICS = {"euclidean": 0, "sqeuclidean": 1, "manhattan": 2, "chebyshev": 3, "cosine": 4, "dot": 5}
@@ -21,6 +23,8 @@ REDUCTIONS = {
     "sum": 1, "min": 2, "max": 3, "logsumexp": 4, "argmin": 5, "argmax": 6, "kmin": 7, "kmax": 8
 }  # fmt: skip
 SEEDINGS = {"k-means++": 0, "random": 1}
+LOSSES = {"mse": 0, "cross_entropy": 1}
+OPTIMIZERS = {"momentum": 0, "adam": 1, "adamw": 2}
 
 Method = Literal["auto", "plain", "reference"]
 Handle = c_void_p
@@ -130,6 +134,33 @@ class ConvOptions(Options):
     )
 
 
+class NetOptions(Options):
+    c_name = "kw_net_options"
+    _fields_ = (("size", c_int64), ("seed", c_uint64), ("precision", c_int64))
+
+
+class TrainOptions(Options):
+    c_name = "kw_train_options"
+    _fields_ = (
+        ("size", c_int64),
+        ("loss", c_int32),
+        ("optimizer", c_int32),
+        ("learning_rate", c_double),
+        ("momentum", c_double),
+        ("beta2", c_double),
+        ("epsilon", c_double),
+        ("weight_decay", c_double),
+        ("epochs", c_int64),
+        ("batch_size", c_int64),
+        ("shuffle", c_int64),
+    )
+
+
+class PredictOptions(Options):
+    c_name = "kw_predict_options"
+    _fields_ = (("size", c_int64), ("stream", c_int64))
+
+
 _Status = c_int32
 _NewHandle = POINTER(Handle)
 _Int64s = POINTER(c_int64)
@@ -141,6 +172,10 @@ _KMeans = POINTER(KMeansOptions)
 _Gemm = POINTER(GemmOptions)
 _Norms = POINTER(NormsOptions)
 _Conv = POINTER(ConvOptions)
+_Net = POINTER(NetOptions)
+_Train = POINTER(TrainOptions)
+_Predict = POINTER(PredictOptions)
+_Int32s = POINTER(c_int32)
 _TEXT = (c_char_p, c_int64)
 
 # The result's type, then the arguments'.
@@ -175,7 +210,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "kw_pairwise_create": (_Status, Handle, Handle, c_int32, _Plan, _NewHandle),
     "kw_plan_bind": (_Status, Handle, c_char_p, c_int32, Handle, Handle),
     "kw_plan_set": (_Status, Handle, c_char_p, c_double),
-    "kw_plan_result": (_Status, Handle, POINTER(c_int32), POINTER(c_int32), _Int64s),
+    "kw_plan_result": (_Status, Handle, _Int32s, _Int32s, _Int64s),
     "kw_plan_run": (_Status, Handle, Handle, Handle),
     "kw_plan_gradient": (_Status, Handle, c_char_p, c_char_p, _NewHandle),
     "kw_plan_destroy": (None, Handle),
@@ -200,6 +235,20 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "kw_conv2d": (_Status, Handle, Handle, Handle, _Conv, Handle),
     "kw_conv2d_image_gradient": (_Status, Handle, Handle, Handle, _Conv, Handle),
     "kw_conv2d_filter_gradient": (_Status, Handle, Handle, Handle, _Conv, Handle),
+    "kw_net_options_init": (None, _Net, c_int64),
+    "kw_train_options_init": (None, _Train, c_int64),
+    "kw_predict_options_init": (None, _Predict, c_int64),
+    "kw_net_create": (_Status, Handle, c_char_p, c_int32, _Int64s, _Net, _NewHandle),
+    "kw_net_destroy": (None, Handle),
+    "kw_net_output_shape": (c_int32, Handle, _Int64s),
+    "kw_net_fit": (_Status, Handle, Handle, Handle, _Train, Handle),
+    "kw_net_step": (_Status, Handle, Handle, Handle, _Train, POINTER(c_double)),
+    "kw_net_predict": (_Status, Handle, Handle, _Predict, Handle),
+    "kw_net_evaluate": (_Status, Handle, Handle, Handle, _Train, Handle),
+    "kw_net_input_gradient": (_Status, Handle, Handle, Handle, Handle),
+    "kw_net_tensor": (_Status, Handle, c_int64, *_TEXT, _Int32s, _Int32s, _Int32s, _Int64s),
+    "kw_net_read": (_Status, Handle, c_char_p, c_int32, c_void_p, c_int64),
+    "kw_net_write": (_Status, Handle, c_char_p, c_int32, c_void_p, c_int64),
 }  # fmt: skip
 
 

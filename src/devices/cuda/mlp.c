@@ -61,7 +61,8 @@ static footprint fit(const kw_fused_net *net, bool learns, bool wide, int32_t sh
     const int32_t all = net->stage_starts[stages] + KW_SQUARE_BYTES;
 
     const int32_t bands = KW_MLP_BANDS(learns, wide);
-    footprint use = {kernels[learns][wide], KW_MLP_WARPS(learns, wide), .warp_rows = bands * KW_SQUARE};
+    footprint use = {kernels[learns][wide], KW_MLP_WARPS(learns, wide),
+                     .warp_rows = bands * KW_SQUARE};
     const int64_t room = shared_bytes - kw_min(in_turns, all);
     if (learns) {
         const kw_fused_layer *last = &net->layers[net->count - 1];

@@ -43,7 +43,8 @@ void kw_coop_add_rows(kw_coop_work *work, const kw_view *a, const kw_view *sum) 
 static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     const coop_task *self = (coop_task *)task;
     const kw_coop_argument *arguments = self->call.arguments;
-    kw_coop_work work = {kw_algebra_of(self->context, KW_F32, error), .numbers = self->call.numbers};
+    kw_coop_work work = {kw_algebra_of(self->context, KW_F32, error),
+                         .numbers = self->call.numbers};
     kw_status *status = &work.algebra.status;
     kw_buffer staged[KW_COOP_ARRAYS] = {0};
     kw_progress_start(device->host.progress, 0);
@@ -59,7 +60,8 @@ static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     if (!*status) self->call.body(&work);
     kw_progress_unshield(device->host.progress, ticket);
     for (int i = 0; i < KW_COOP_ARRAYS; i++)
-        kw_give_back(&work.algebra, &staged[i], arguments[i].access == KW_READS ? NULL : &self->views[i]);
+        kw_give_back(&work.algebra, &staged[i],
+                     arguments[i].access == KW_READS ? NULL : &self->views[i]);
     for (int i = 0; i < KW_COOP_STEPS; i++)
         kw_buffer_destroy(device, &work.room[i]);
     kw_sites_destroy(work.sites, KW_COOP_STEPS);
@@ -83,10 +85,12 @@ static kw_status check_form(const kw_context *context, const kw_coop_argument *a
         return kw_fail(error, KW_INVALID, "%s is %s, but must hold f16", argument->name,
                        kw_form_of(view).text);
     if (is_batch(argument) && view->rank == 1)
-        *view = (kw_view){view->data, view->type, 2, {1, view->shape[0]}, {0, view->strides[0]}, view->on_device};
+        *view = (kw_view){view->data,     view->type, 2, {1, view->shape[0]}, {0, view->strides[0]},
+                          view->on_device};
     if (argument->axes[0] != '*' && view->rank != rank)
         return kw_fail(error, KW_INVALID, "%s is %s, but must have %s%d ax%ss", argument->name,
-                       kw_form_of(view).text, is_batch(argument) ? "1 or " : "", rank, rank == 1 ? "i" : "e");
+                       kw_form_of(view).text, is_batch(argument) ? "1 or " : "", rank,
+                       rank == 1 ? "i" : "e");
     return KW_OK;
 }
 
@@ -94,8 +98,10 @@ static bool agree(const coop_task *self, int one, int other) {
     const kw_coop_argument *a = &self->call.arguments[one], *b = &self->call.arguments[other];
     const kw_view *x = &self->views[one], *y = &self->views[other];
     if (a->axes[0] == '*' && b->axes[0] == '*')
-        return x->rank == y->rank && memcmp(x->shape, y->shape, (size_t)x->rank * sizeof *x->shape) == 0;
-    if (is_batch(a) && is_batch(b) && kw_array_rank(a->array) != kw_array_rank(b->array)) return false;
+        return x->rank == y->rank &&
+               memcmp(x->shape, y->shape, (size_t)x->rank * sizeof *x->shape) == 0;
+    if (is_batch(a) && is_batch(b) && kw_array_rank(a->array) != kw_array_rank(b->array))
+        return false;
     for (int axis = 0; a->axes[axis]; axis++) {
         const char *same = strchr(b->axes, a->axes[axis]);
         if (same && x->shape[axis] != y->shape[same - b->axes]) return false;
@@ -110,7 +116,8 @@ static kw_status check_pair(const coop_task *self, int one, int other, kw_error 
         return kw_fail(error, KW_INVALID, "%s is %s, which does not fit %s, %s", a->name,
                        kw_form_of(x).text, b->name, kw_form_of(y).text);
     const bool both_read = a->access == KW_READS && b->access == KW_READS;
-    if (both_read || (a->may_be_an_input && a->array == b->array) || !kw_views_overlap(x, y)) return KW_OK;
+    if (both_read || (a->may_be_an_input && a->array == b->array) || !kw_views_overlap(x, y))
+        return KW_OK;
     return kw_fail(error, KW_INVALID, "%s overlaps %s", a->name, b->name);
 }
 
@@ -120,7 +127,8 @@ static kw_status submit(kw_context *context, const kw_coop_call *call, kw_error 
         if (call->arguments[i].optional && !call->arguments[i].array) continue;
         if (check_form(context, &call->arguments[i], &checked.views[i], error)) return KW_INVALID;
         for (int other = 0; other < i; other++)
-            if (call->arguments[other].array && check_pair(&checked, i, other, error)) return KW_INVALID;
+            if (call->arguments[other].array && check_pair(&checked, i, other, error))
+                return KW_INVALID;
     }
     coop_task *self = kw_task_create(&context->memory, sizeof *self, run, KW_COOP_ARRAYS, error);
     if (!self) return KW_NO_MEMORY;

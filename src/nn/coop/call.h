@@ -1,4 +1,5 @@
-/* What the cooperative-vector calls share. Each lists its arrays, and gives a body to run on them. */
+/* What the cooperative-vector calls share. Each lists its arrays, and gives a body to run on them.
+ */
 #ifndef KW_NN_COOP_CALL_H
 #define KW_NN_COOP_CALL_H
 
@@ -39,8 +40,8 @@ typedef struct kw_coop_call {
     double numbers[KW_COOP_NUMBERS];
 } kw_coop_call;
 
-/* Checks and queues it, and reports to the context. If `refusal` is not NULL, the caller's own checks
- * have failed, and that is reported instead. */
+/* Checks and queues it, and reports to the context. If `refusal` is not NULL, the caller's own
+ * checks have failed, and that is reported instead. */
 kw_status kw_coop_submit(kw_context *context, const kw_coop_call *call, kw_error *refusal);
 
 /* For bodies. An uninitialised array with the shape of `like`, which lasts as long as the call. */

@@ -33,11 +33,15 @@ static kw_status find_lines(int64_t rows, int64_t columns, kw_coop_layout layout
     if (layout < KW_COOP_ROW_MAJOR || layout > KW_COOP_TRAINING_OPTIMAL)
         return kw_fail(error, KW_INVALID, "layout is %d, but must be a KW_COOP_ layout", layout);
     if (rows < 1 || columns < 1)
-        return kw_fail(error, KW_INVALID, "the matrix is %" PRId64 " x %" PRId64 ", but cannot be empty", rows, columns);
+        return kw_fail(error, KW_INVALID,
+                       "the matrix is %" PRId64 " x %" PRId64 ", but cannot be empty", rows,
+                       columns);
     const bool by_columns = layout == KW_COOP_COLUMN_MAJOR;
-    *found = (lines){by_columns ? columns : rows, kw_size_product(by_columns ? rows : columns, HALF), stride};
+    *found = (lines){by_columns ? columns : rows,
+                     kw_size_product(by_columns ? rows : columns, HALF), stride};
     if (stride == 0 || layout == KW_COOP_TRAINING_OPTIMAL) found->stride = found->length;
-    if (found->stride < found->length || kw_size_product(found->count, found->stride) > (int64_t)1 << 60 || found->stride % HALF)
+    if (found->stride < found->length ||
+        kw_size_product(found->count, found->stride) > (int64_t)1 << 60 || found->stride % HALF)
         return kw_fail(error, KW_INVALID,
                        "the stride is %" PRId64 " bytes, but must be even, at least %" PRId64
                        ", and keep the matrix within 2^60",
@@ -61,7 +65,8 @@ kw_status kw_coop_wrap(kw_context *context, int64_t rows, int64_t columns, kw_co
         return kw_coop_submit(context, NULL, &error);
     int64_t strides[] = {1, 1};
     strides[layout == KW_COOP_COLUMN_MAJOR] = found.stride / HALF;
-    return kw_array_wrap(context, KW_F16, 2, (int64_t[]){rows, columns}, strides, data, flags, matrix);
+    return kw_array_wrap(context, KW_F16, 2, (int64_t[]){rows, columns}, strides, data, flags,
+                         matrix);
 }
 
 static void convert(kw_coop_work *work) {
@@ -69,14 +74,16 @@ static void convert(kw_coop_work *work) {
 }
 
 kw_status kw_coop_convert(kw_context *context, const kw_array *from, kw_array *to) {
-    const kw_coop_call call = {convert, .arguments = {{"from", from, "*", .access = KW_READS}, {"to", to, "*", .access = KW_OVERWRITES}}};
+    const kw_coop_call call = {convert, .arguments = {{"from", from, "*", .access = KW_READS},
+                                                      {"to", to, "*", .access = KW_OVERWRITES}}};
     return kw_coop_submit(context, &call, NULL);
 }
 
 /* Takes a block at `*end`, which becomes -1 once anything is wrong. */
 static int64_t take_block(int64_t *end, int64_t bytes) {
     const int64_t start = *end;
-    *end = start < 0 || bytes < 0 || start > (int64_t)1 << 60 ? -1 : start + kw_round_up(bytes, BLOCK);
+    *end =
+        start < 0 || bytes < 0 || start > (int64_t)1 << 60 ? -1 : start + kw_round_up(bytes, BLOCK);
     return start;
 }
 
@@ -84,14 +91,16 @@ int64_t kw_coop_plan(int32_t layers, const int64_t *widths, kw_coop_places *plac
     if (layers < 1 || !widths || !places) return -1;
     int64_t end = 0;
     for (int32_t l = 0; l < layers; l++) {
-        places[l].weights = take_block(&end, kw_coop_size(widths[l + 1], widths[l], KW_COOP_ROW_MAJOR, 0));
+        places[l].weights =
+            take_block(&end, kw_coop_size(widths[l + 1], widths[l], KW_COOP_ROW_MAJOR, 0));
         places[l].biases = take_block(&end, kw_coop_size(1, widths[l + 1], KW_COOP_ROW_MAJOR, 0));
     }
     const int64_t gradients = take_block(&end, end);
     for (int32_t l = 0; l < layers; l++) {
         places[l].weight_gradient = gradients + places[l].weights;
         places[l].bias_gradient = gradients + places[l].biases;
-        places[l].optimal_weight_gradient = take_block(&end, kw_coop_size(widths[l + 1], widths[l], KW_COOP_TRAINING_OPTIMAL, 0));
+        places[l].optimal_weight_gradient =
+            take_block(&end, kw_coop_size(widths[l + 1], widths[l], KW_COOP_TRAINING_OPTIMAL, 0));
     }
     return end;
 }

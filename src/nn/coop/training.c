@@ -9,10 +9,12 @@ enum { OUT, TARGET, GRADIENT, LARGEST };
 
 static void squared_error(kw_coop_work *work) {
     const kw_view *views = work->views;
-    kw_rule rule = {"2 * (out - target)", .inputs = {{"out", &views[OUT], 0}, {"target", &views[TARGET], 0}}};
+    kw_rule rule = {"2 * (out - target)",
+                    .inputs = {{"out", &views[OUT], 0}, {"target", &views[TARGET], 0}}};
     if (views[GRADIENT].data) kw_coop_compute(work, &views[GRADIENT], rule);
     if (!views[LARGEST].data) return;
-    const kw_view losses = kw_coop_temporary(work, KW_F32, &(kw_view){.rank = 2, .shape = {views[OUT].shape[0], 1}});
+    const kw_view losses =
+        kw_coop_temporary(work, KW_F32, &(kw_view){.rank = 2, .shape = {views[OUT].shape[0], 1}});
     rule.text = "(out - target) ** 2";
     rule.reduction = KW_REDUCE_SUM;
     kw_coop_compute(work, &losses, rule);
@@ -22,15 +24,18 @@ static void squared_error(kw_coop_work *work) {
     kw_coop_compute(work, &most, (kw_rule){"x", {{"x", &losses, 0}}, .reduction = KW_REDUCE_MAX});
     kw_coop_compute(work, &total, (kw_rule){"x", {{"x", &losses, 0}}, .reduction = KW_REDUCE_SUM});
     kw_coop_compute(work, &views[LARGEST],
-                    (kw_rule){"where(total == total, max(most, 0), nan)", .inputs = {{"most", &most, 0}, {"total", &total, 0}}});
+                    (kw_rule){"where(total == total, max(most, 0), nan)",
+                              .inputs = {{"most", &most, 0}, {"total", &total, 0}}});
 }
 
 kw_status kw_coop_squared_error(kw_context *context, const kw_array *out, const kw_array *target,
                                 kw_array *gradient, kw_array *largest) {
-    const kw_coop_call call = {squared_error,
-                               .arguments = {{"out", out, "bo", .access = KW_READS}, {"target", target, "bo", .access = KW_READS},
-                                {"gradient", gradient, "bo", KW_OVERWRITES, .optional = true},
-                                {"largest", largest, "", KW_OVERWRITES, .optional = true, .has_own_type = true}}};
+    const kw_coop_call call = {
+        squared_error, .arguments = {{"out", out, "bo", .access = KW_READS},
+                                     {"target", target, "bo", .access = KW_READS},
+                                     {"gradient", gradient, "bo", KW_OVERWRITES, .optional = true},
+                                     {"largest", largest, "", KW_OVERWRITES, .optional = true,
+                                      .has_own_type = true}}};
     kw_error error;
     const bool refused = largest && kw_check_floats(context, largest, "largest", 0, 0, &error);
     return kw_coop_submit(context, &call, refused ? &error : NULL);
@@ -66,22 +71,33 @@ static void adam(kw_coop_work *work) {
     /* A map gives only floats, and f32 could not count far enough. */
     const kw_view counted = kw_coop_temporary(work, KW_F64, &t);
     work->algebra.type = KW_F64;
-    kw_coop_compute(work, &counted, (kw_rule){"t + (g == g)", .inputs = {{"t", &t, 0}, {"g", g, 0}}});
+    kw_coop_compute(work, &counted,
+                    (kw_rule){"t + (g == g)", .inputs = {{"t", &t, 0}, {"g", g, 0}}});
     work->algebra.type = KW_F32;
     kw_move(&work->algebra, &t, &counted);
 
-    kw_coop_compute(work, &m,
-                    (kw_rule){BOUNDED_GRADIENT "where(g == g, beta * m + (1 - beta) * G, m)",
-                              .inputs = {{"g", g, 0}, {"m", &m, 0}, {"beta", NULL, numbers[BETA1]}}});
-    kw_coop_compute(work, &v,
-                    (kw_rule){BOUNDED_GRADIENT "where(g == g, min(beta * v + (1 - beta) * G * G, 65504), v)",
-                              .inputs = {{"g", g, 0}, {"v", &v, 0}, {"beta", NULL, numbers[BETA2]}}});
+    kw_coop_compute(
+        work, &m,
+        (kw_rule){BOUNDED_GRADIENT "where(g == g, beta * m + (1 - beta) * G, m)",
+                  .inputs = {{"g", g, 0}, {"m", &m, 0}, {"beta", NULL, numbers[BETA1]}}});
+    kw_coop_compute(
+        work, &v,
+        (kw_rule){BOUNDED_GRADIENT "where(g == g, min(beta * v + (1 - beta) * G * G, 65504), v)",
+                  .inputs = {{"g", g, 0}, {"v", &v, 0}, {"beta", NULL, numbers[BETA2]}}});
     const kw_view step = kw_coop_temporary(work, KW_F32, w);
-    kw_coop_compute(work, &step,
-                    (kw_rule){"rate * (m / (1 - beta1**t)) / sqrt(max(0, v / (1 - beta2**t)) + epsilon)",
-                              .inputs = {{"m", &m, 0}, {"v", &v, 0}, {"t", &t, 0}, {"rate", NULL, numbers[RATE]},
-                                         {"beta1", NULL, numbers[BETA1]}, {"beta2", NULL, numbers[BETA2]}, {"epsilon", NULL, numbers[EPSILON]}}});
-    kw_coop_compute(work, w, (kw_rule){"where(g == g, w - step, w)", .inputs = {{"g", g, 0}, {"w", w, 0}, {"step", &step, 0}}});
+    kw_coop_compute(
+        work, &step,
+        (kw_rule){"rate * (m / (1 - beta1**t)) / sqrt(max(0, v / (1 - beta2**t)) + epsilon)",
+                  .inputs = {{"m", &m, 0},
+                             {"v", &v, 0},
+                             {"t", &t, 0},
+                             {"rate", NULL, numbers[RATE]},
+                             {"beta1", NULL, numbers[BETA1]},
+                             {"beta2", NULL, numbers[BETA2]},
+                             {"epsilon", NULL, numbers[EPSILON]}}});
+    kw_coop_compute(work, w,
+                    (kw_rule){"where(g == g, w - step, w)",
+                              .inputs = {{"g", g, 0}, {"w", w, 0}, {"step", &step, 0}}});
     kw_coop_compute(work, g, (kw_rule){.text = "zero", .inputs = {{"zero", NULL, 0}}});
 }
 
@@ -98,8 +114,9 @@ static kw_status read_options(const kw_coop_adam_options *given, double *numbers
     for (int i = 0; i < KW_COUNT_OF(rates); i++) {
         numbers[i] = kw_coop_rounded(rates[i].value);
         if (!isgreaterequal(numbers[i], rates[i].least) || !isless(numbers[i], rates[i].bound))
-            return kw_fail(error, KW_INVALID, "%s is %g in f16, but must be at least %g and below %g",
-                           rates[i].name, numbers[i], rates[i].least, rates[i].bound);
+            return kw_fail(error, KW_INVALID,
+                           "%s is %g in f16, but must be at least %g and below %g", rates[i].name,
+                           numbers[i], rates[i].least, rates[i].bound);
     }
     return KW_OK;
 }
@@ -107,11 +124,13 @@ static kw_status read_options(const kw_coop_adam_options *given, double *numbers
 kw_status kw_coop_adam(kw_context *context, const kw_coop_adam_options *options,
                        kw_array *parameters, kw_array *gradients, kw_array *state) {
     kw_coop_call call = {adam,
-                         .arguments = {{"parameters", parameters, "n", .access = KW_UPDATES}, {"gradients", gradients, "n", .access = KW_UPDATES},
-                          {"state", state, "n", KW_UPDATES, .has_own_type = true}}};
+                         .arguments = {{"parameters", parameters, "n", .access = KW_UPDATES},
+                                       {"gradients", gradients, "n", .access = KW_UPDATES},
+                                       {"state", state, "n", KW_UPDATES, .has_own_type = true}}};
     kw_error error;
     kw_status status = read_options(options, call.numbers, &error);
     if (!status && state && kw_array_type(state) != KW_I64)
-        status = kw_fail(&error, KW_INVALID, "state is %s, but must hold i64", kw_form_of(&state->buffer.view).text);
+        status = kw_fail(&error, KW_INVALID, "state is %s, but must hold i64",
+                         kw_form_of(&state->buffer.view).text);
     return kw_coop_submit(context, &call, status ? &error : NULL);
 }
