@@ -4,6 +4,14 @@
 
 #include "devices/cuda/kernels/squares.cuh"
 
+/* The hardware's own two steps, without the library's care for subnormal values. */
+KW_DEVICE float logistic(float z) {
+    float falling, inverse;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(falling) : "f"(-1.442695F * z));
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(1 + falling));
+    return inverse;
+}
+
 /* Leaky, with the identity at slope 1; or else the logistic curve from `floor` up to 1. */
 struct Activation {
     bool curved;
@@ -17,8 +25,7 @@ struct Activation {
     __device__ __forceinline__ void apply(Floats &sums) const {
         const float range = 1 - floor;
         if (curved)
-            sums.each(
-                [&](float &z, int, int) { z = __fdividef(range, 1 + __expf(-range * z)) + floor; });
+            sums.each([&](float &z, int, int) { z = fmaf(range, logistic(range * z), floor); });
         else
             sums.each([&](float &z, int, int) { z = fmaxf(z, slope * z); });
     }
