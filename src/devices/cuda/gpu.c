@@ -58,6 +58,29 @@ void kw_gpu_release(kw_gpu *gpu, void *data, int64_t bytes) {
     kw_memory_return(gpu->device.host.memory, bytes);
 }
 
+kw_status kw_gpu_borrow(kw_gpu *gpu, int64_t bytes, kw_scratch *block, kw_error *error) {
+    const int64_t most_kept = kw_min(64 * KW_MIB, gpu->device.host.memory->limit / 16);
+    *block = (kw_scratch){NULL, bytes};
+    if (bytes > most_kept || gpu->lent == KW_COUNT_OF(gpu->kept))
+        return kw_gpu_allocate(gpu, bytes, &block->data, error);
+    kw_scratch *kept = &gpu->kept[gpu->lent];
+    if (!kept->data || kept->bytes < bytes) {
+        kw_gpu_release(gpu, kept->data, kept->bytes);
+        kept->bytes = bytes;
+        if (kw_gpu_allocate(gpu, bytes, &kept->data, error)) return error->status;
+    }
+    gpu->lent++;
+    block->data = kept->data;
+    return KW_OK;
+}
+
+void kw_gpu_give_back(kw_gpu *gpu, kw_scratch block) {
+    if (gpu->lent > 0 && block.data == gpu->kept[gpu->lent - 1].data)
+        gpu->lent--;
+    else
+        kw_gpu_release(gpu, block.data, block.bytes);
+}
+
 kw_status kw_gpu_zero(kw_gpu *gpu, void *data, int64_t bytes, kw_error *error) {
     return KW_DRIVER_CALL(&gpu->driver, error, cuMemsetD8Async, data, 0, (size_t)bytes,
                           gpu->stream);

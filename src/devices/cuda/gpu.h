@@ -7,6 +7,11 @@
 #include "devices/cuda/kernels.h"
 #include "runtime/device.h"
 
+typedef struct kw_scratch {
+    void *data;
+    int64_t bytes;
+} kw_scratch;
+
 typedef struct kw_gpu {
     kw_device device;
     kw_driver driver;
@@ -16,8 +21,10 @@ typedef struct kw_gpu {
     int64_t total_bytes;
     void *context, *stream;
     bool owns_stream;
-    void *pool;                     /* NULL where the driver has none */
-    _Atomic int64_t allocated;      /* bytes */
+    void *pool;                /* NULL where the driver has none */
+    _Atomic int64_t allocated; /* bytes */
+    kw_scratch kept[4];        /* the first `lent` of these are in use */
+    int32_t lent;
     void *modules[KW_KERNEL_COUNT]; /* in the order of kw_cuda_built.images */
     void *functions[KW_KERNEL_COUNT];
 } kw_gpu;
@@ -45,6 +52,11 @@ kw_status kw_gpu_zero(kw_gpu *gpu, void *data, int64_t bytes, kw_error *error);
 kw_status kw_gpu_upload(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error);
 kw_status kw_gpu_download(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error);
 kw_status kw_gpu_synchronize(kw_gpu *gpu, kw_error *error);
+
+/* Memory for one operation, which gives it back in the opposite order. Small blocks are kept, so
+ * that a repeated step allocates nothing. `give_back` accepts a zeroed or a refused block. */
+kw_status kw_gpu_borrow(kw_gpu *gpu, int64_t bytes, kw_scratch *block, kw_error *error);
+void kw_gpu_give_back(kw_gpu *gpu, kw_scratch block);
 
 /* What the context's memory limit still allows. */
 static inline int64_t kw_gpu_spare_bytes(const kw_gpu *gpu) {

@@ -9,11 +9,6 @@ enum {
     FEW_TERMS = 1 << 22 /* untiled, these take about as long as a launch, and stay in cache */
 };
 
-typedef struct workspace {
-    void *data;
-    int64_t bytes;
-} workspace;
-
 kw_panel kw_panel_transposed(kw_panel panel) {
     panel.operand = kw_operand_transposed(panel.operand);
     for (int b = 0; b < panel.blocks.count; b++) {
@@ -115,7 +110,7 @@ static bool loads_slowly(const kw_panel *panel, kw_type core) {
 /* Replaces such a panel, (rows, k), by a copy in whole chunks, where that pays and there is memory.
  * The product's bits are the same either way. */
 static kw_status pack_ahead(kw_gpu *gpu, const kw_gpu_product *p, kw_panel *panel, int64_t rows,
-                            workspace *copy, kw_error *error) {
+                            kw_scratch *copy, kw_error *error) {
     const int64_t uses = kw_ceil_div(p->m * p->n / rows, TILE);
     if (uses < 4 || terms_of(p) < 64 * (int64_t)FEW_TERMS || !loads_slowly(panel, core_of(p)))
         return KW_OK;
@@ -127,10 +122,9 @@ static kw_status pack_ahead(kw_gpu *gpu, const kw_gpu_product *p, kw_panel *pane
                              .columns = kw_round_up(turned ? rows : p->k, KW_TENSOR_CHUNK),
                              .type = core_of(p)};
     const int64_t count = kw_size_product(job.items, kw_size_product(job.rows, job.columns));
-    copy->bytes = kw_size_product(count, kw_type_size(job.type));
+    const int64_t bytes = kw_size_product(count, kw_type_size(job.type));
     kw_error refusal;
-    if (copy->bytes > 1024 * KW_MIB || kw_gpu_allocate(gpu, copy->bytes, &copy->data, &refusal))
-        return KW_OK;
+    if (bytes > 1024 * KW_MIB || kw_gpu_borrow(gpu, bytes, copy, &refusal)) return KW_OK;
 
     job.to = copy->data;
     *panel = kw_dense_panel(job.to, job.type, job.rows, job.columns);
@@ -142,15 +136,15 @@ static kw_status pack_ahead(kw_gpu *gpu, const kw_gpu_product *p, kw_panel *pane
 
 static kw_status launch_tiles(kw_gpu *gpu, kw_gpu_product *p, kw_error *error) {
     const bool gathers = p->terms == KW_TERMS_PATCHES;
-    workspace copies[2] = {0};
+    kw_scratch copies[2] = {0};
     kw_status status = pack_ahead(gpu, p, &p->a, p->m, &copies[0], error);
     if (!status && !gathers) status = pack_ahead(gpu, p, &p->b, p->n, &copies[1], error);
     if (!status)
         status =
             kw_gpu_launch_tiles(gpu, gathers ? KW_KERNEL_filter_gradient_f16 : KW_KERNEL_gemm_f16,
                                 core_of(p), tiles_of(p) * p->runs, p, error);
-    for (int i = 0; i < KW_COUNT_OF(copies); i++)
-        kw_gpu_release(gpu, copies[i].data, copies[i].bytes);
+    kw_gpu_give_back(gpu, copies[1]);
+    kw_gpu_give_back(gpu, copies[0]);
     return status;
 }
 
@@ -166,8 +160,9 @@ kw_status kw_gpu_run_product(kw_gpu *gpu, kw_gpu_product *product, kw_error *err
 
     /* Each run's sums are stored, and a second product adds them up in a fixed order. */
     const int64_t count = kw_size_product(results_of(product), product->runs);
-    workspace runs = {NULL, kw_size_product(count, kw_type_size(product->sums))};
-    kw_status status = kw_gpu_allocate(gpu, runs.bytes, &runs.data, error);
+    kw_scratch runs;
+    kw_status status =
+        kw_gpu_borrow(gpu, kw_size_product(count, kw_type_size(product->sums)), &runs, error);
     if (status) return status;
     kw_gpu_product total = *product;
     total.terms = KW_TERMS_RUNS;
@@ -176,6 +171,6 @@ kw_status kw_gpu_run_product(kw_gpu *gpu, kw_gpu_product *product, kw_error *err
     product->finish = (kw_finish){.alpha = 1};
     status = launch(gpu, product, error);
     if (!status) status = kw_gpu_run_product(gpu, &total, error);
-    kw_gpu_release(gpu, runs.data, runs.bytes);
+    kw_gpu_give_back(gpu, runs);
     return status;
 }

@@ -15,6 +15,8 @@ static void close_gpu(kw_device *device) {
     const kw_driver *driver = &gpu->driver;
     kw_error ignored;
     if (gpu->context && !kw_gpu_enter(gpu, &ignored)) {
+        for (int i = 0; i < KW_COUNT_OF(gpu->kept); i++)
+            kw_gpu_release(gpu, gpu->kept[i].data, gpu->kept[i].bytes);
         if (device->table) (void)kw_gpu_synchronize(gpu, &ignored);
         for (int i = 0; i < KW_COUNT_OF(gpu->modules); i++)
             if (gpu->modules[i]) (void)driver->cuModuleUnload(gpu->modules[i]);

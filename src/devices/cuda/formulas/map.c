@@ -145,18 +145,18 @@ static kw_status run_job(kw_gpu *gpu, map_kernel *kernel, const kw_map_job *job,
     const int64_t part_bytes = map.totals.count * map.totals.splits * KW_SIZE_OF(kw_total);
     kernel->latest_rank = job->rank;
 
-    void *many_words = NULL, *parts = NULL;
+    kw_scratch many_words = {0}, parts = {0};
     kw_status status = KW_OK;
     if (word_bytes <= KW_SIZE_OF(words))
         kw_map_words_pack(kernel->recipe, job, words.at);
-    else if (!(status = kw_gpu_allocate(gpu, word_bytes, &many_words, error)))
-        status = upload_words(gpu, kernel->recipe, job, many_words, word_bytes, error);
-    if (!status && map.totals.splits > 1) status = kw_gpu_allocate(gpu, part_bytes, &parts, error);
-    map.words = many_words;
-    map.totals.parts = parts;
+    else if (!(status = kw_gpu_borrow(gpu, word_bytes, &many_words, error)))
+        status = upload_words(gpu, kernel->recipe, job, many_words.data, word_bytes, error);
+    if (!status && map.totals.splits > 1) status = kw_gpu_borrow(gpu, part_bytes, &parts, error);
+    map.words = many_words.data;
+    map.totals.parts = parts.data;
     if (!status) status = launch_threads(gpu, kernel, job, &words, &map, threads, error);
-    kw_gpu_release(gpu, parts, part_bytes);
-    kw_gpu_release(gpu, many_words, word_bytes);
+    kw_gpu_give_back(gpu, parts);
+    kw_gpu_give_back(gpu, many_words);
     return status;
 }
 
