@@ -147,9 +147,10 @@ enum {
     /* Named and laid out as in the matching torch.nn.Sequential: "0.weight", "0.bias", "2.weight".
      */
     KW_TENSOR_PARAMETER = 0,
-    /* "input.offset", "input.scale", "output.offset" and "output.scale": vectors along a sample's
-     * last axis, at first 0 and 1. The layers see (x - offset) / scale, and a prediction is their
-     * result * scale + offset. Squared error is measured before that, on targets scaled to match.
+    /* "input.offset", "input.scale", "output.offset" and "output.scale": f64 vectors along a
+     * sample's last axis, at first 0 and 1. The layers see (x - offset) / scale, and a prediction
+     * is their result * scale + offset. Squared error is measured before that, on targets scaled to
+     * match.
      */
     KW_TENSOR_SCALING = 1,
     /* The optimiser's moments, as "0.weight.exp_avg" (also momentum's buffer) and

@@ -89,7 +89,6 @@ static kw_status find_values(const kw_safetensors *file, kw_net_entry *entry, vo
                              kw_error *error) {
     kw_view *form = &entry->form;
     if (entry->kind == KW_TENSOR_SCALING) {
-        form->type = KW_F64;
         const bool whole = read_numbers(file, entry->name, to, form->shape[0]) == form->shape[0];
         return whole ? KW_OK : refuse_metadata(entry->name, error);
     }

@@ -89,7 +89,6 @@ static bool add_outline(draft *self, const char *notes) {
 static kw_status add_entry(draft *self, kw_net_entry *entry, kw_error *error) {
     kw_view *view = &entry->form;
     const bool is_scaling = entry->kind == KW_TENSOR_SCALING;
-    if (is_scaling) view->type = KW_F64;
     if (!(view->data = malloc((size_t)kw_view_bytes(view))))
         return kw_fail(error, KW_NO_MEMORY, "out of memory");
     if (!is_scaling)

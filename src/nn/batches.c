@@ -2,15 +2,14 @@
 
 #include <string.h>
 
-enum { CONVERT, SCALE };
+enum { CONVERT, SCALE, SCALE_IN_F64 };
 
 static bool changes(const kw_scaling *scaling) {
     return scaling && (scaling->has_offset || scaling->has_scale);
 }
 
-kw_view kw_scaling_view(const kw_algebra *algebra, const kw_buffer *vector, int64_t columns) {
-    char *end = vector->view.data + vector->view.shape[0];
-    return kw_vector_at(algebra, kw_element_at(algebra, end, -columns), columns);
+static bool exceeds_f32(const kw_view *view) {
+    return view->type == KW_F64 || view->type == KW_I64 || view->type == KW_I32;
 }
 
 static void scale(kw_algebra *algebra, kw_dock *dock, const kw_scaling *scaling, const char *text,
@@ -21,10 +20,14 @@ static void scale(kw_algebra *algebra, kw_dock *dock, const kw_scaling *scaling,
     }
     const kw_view offset = kw_scaling_view(algebra, &scaling->offset, to->shape[to->rank - 1]);
     const kw_view factor = kw_scaling_view(algebra, &scaling->scale, to->shape[to->rank - 1]);
+    /* Values far from 0 keep their digits until the offset is gone. */
+    kw_algebra exact = *algebra;
+    if (exceeds_f32(from) || exceeds_f32(to)) exact.type = KW_F64;
     kw_compute(
-        algebra, &dock->sites[SCALE], to,
+        &exact, &dock->sites[exact.type == KW_F64 ? SCALE_IN_F64 : SCALE], to,
         &(kw_rule){text,
                    .inputs = {{"x", from, 0}, {"offset", &offset, 0}, {"scale", &factor, 0}}});
+    algebra->status = exact.status;
 }
 
 static kw_view berth(kw_algebra *algebra, kw_dock *dock, const kw_view *like) {

@@ -4,10 +4,6 @@
 
 #include "nn/net.h"
 
-/* One of a scaling's vectors, for values with `columns` in their last axis. A stream may have fewer
- * than the network's samples, and takes the last. */
-kw_view kw_scaling_view(const kw_algebra *algebra, const kw_buffer *vector, int64_t columns);
-
 /* The batch as the layers want it: itself, or a copy in the dock. `scaling` may be NULL. */
 char *kw_batch_load(kw_algebra *algebra, kw_dock *dock, const kw_scaling *scaling,
                     const kw_view *batch);

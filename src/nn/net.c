@@ -153,11 +153,18 @@ static void draw_parameters(kw_net *net, kw_algebra *algebra) {
     kw_buffer_destroy(algebra->device, &host);
 }
 
+kw_view kw_scaling_view(const kw_algebra *algebra, const kw_buffer *vector, int64_t columns) {
+    char *end = vector->view.data + vector->view.shape[0];
+    kw_view view = kw_vector_at(algebra, end - columns * KW_SIZE_OF(double), columns);
+    view.type = KW_F64;
+    return view;
+}
+
 static void fill(kw_algebra *algebra, kw_buffer *vector, int64_t count, double value) {
     kw_view from = kw_view_dense(&value, KW_F64, 1, &count);
     from.strides[0] = 0;
-    char *data = kw_reserve(algebra, KW_ON_DEVICE, vector, count * kw_type_size(algebra->type));
-    const kw_view to = kw_vector_at(algebra, data, count);
+    if (!kw_reserve(algebra, KW_ON_DEVICE, vector, count * KW_SIZE_OF(double))) return;
+    const kw_view to = kw_scaling_view(algebra, vector, count);
     kw_move(algebra, &to, &from);
 }
 

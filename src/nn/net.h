@@ -11,14 +11,18 @@ typedef enum { KW_INPUTS, KW_OUTPUTS } kw_end;
 
 /* The layers see (value - offset) / scale. */
 typedef struct kw_scaling {
-    kw_buffer offset, scale; /* on the device */
+    kw_buffer offset, scale; /* f64, on the device */
     bool has_offset, has_scale;
 } kw_scaling;
+
+/* One of a scaling's vectors, for values with `columns` in their last axis. A stream may have fewer
+ * than the network's samples, and takes the last. */
+kw_view kw_scaling_view(const kw_algebra *algebra, const kw_buffer *vector, int64_t columns);
 
 /* Where a batch waits, if it is not fit for the layers as it is. */
 typedef struct kw_dock {
     kw_buffer room;
-    kw_inner_map *sites[2]; /* converting, and scaling too */
+    kw_inner_map *sites[3]; /* converting; scaling too; and that in f64 */
 } kw_dock;
 
 enum { KW_DOCK_X, KW_DOCK_Y, KW_DOCK_OUT, KW_DOCKS };

@@ -50,6 +50,7 @@ static bool find_scaling(kw_net *net, int64_t *position, tensor *found) {
     const int64_t count = kw_sample_last(*position / 2 ? &net->chain.out : &net->chain.in);
     kw_text_copy(found->name, sizeof found->name, names[*position]);
     found->kind = KW_TENSOR_SCALING;
+    found->type = KW_F64;
     found->layout = (kw_parameter){.rank = 1, .shape = {count}, .channels = 1, .count = count};
     found->vector = is_scale ? &scaling->scale : &scaling->offset;
     found->has_effect = is_scale ? &scaling->has_scale : &scaling->has_offset;
@@ -122,6 +123,7 @@ typedef struct copy_task {
 static kw_view stored(const copy_task *self, kw_algebra *algebra) {
     const tensor *t = &self->tensor;
     if (t->counter) return kw_view_dense(t->counter, KW_I64, self->host.rank, self->host.shape);
+    if (t->kind == KW_TENSOR_SCALING) return kw_scaling_view(algebra, t->vector, t->layout.count);
     char *vector = kw_net_vector(self->net, algebra, t->vector);
     return kw_tensor_at(algebra, vector ? kw_element_at(algebra, vector, t->layout.offset) : NULL,
                         self->host.rank, self->host.shape);

@@ -2,7 +2,9 @@
 
 import copy
 import gzip
+import os
 import pickle
+import subprocess
 
 import numpy as np
 import pytest
@@ -118,6 +120,13 @@ def test_a_failed_step_changes_nothing(device):
         assert net["training.step"] == 0
 
 
+def test_scaling_keeps_the_digits_of_values_far_from_zero(device):
+    net = kw.Net("dense 1", 1, device=device)
+    net["0.weight"], net["0.bias"] = [[1.0]], [0.0]
+    net["input.offset"], net["input.scale"], net["output.offset"] = [1e9 + 1], [0.25], [1e12 + 1]
+    assert net.predict(np.array([[1e9 + 1.5]]), out=np.empty((1, 1))) == 1e12 + 3
+
+
 def test_models_survive_bytes_gzip_and_pickling(tmp_path, rng):
     net, x = kw.Net("conv 2 2x2, dense 2", (3, 4, 2), seed=2**64 - 1), rng.normal(size=(3, 3, 4, 2))
     net["input.scale"], net.notes = [0.1, 3], "größe\n"
@@ -134,7 +143,7 @@ def test_version_1_files_still_load(device):
     net = kw.Net.load(FIXTURE, device=device)
     assert (net.notes, net["training.step"]) == ("a fixture", 3)
     x = np.arange(24).reshape(2, 6, 2) / 8
-    assert_allclose(net.predict(x).ravel(), [0], 1e-5)
+    assert_allclose(net.predict(x).ravel(), [0.37076363, -1.7702331, 0.15469081, -1.3154537], 1e-5)
 
 
 def test_every_damaged_byte_is_noticed_or_harmless():
@@ -185,3 +194,24 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
 def test_errors_name_the_cause(call, cause):
     with pytest.raises(kw.Error, match=cause):
         call(kw.Net("dense 2", 3))
+
+
+@pytest.mark.parametrize("precision", ["f16", "f32", "f64"])
+def test_models_pass_between_c_and_python(tmp_path, monkeypatch, rng, precision):
+    def command(line):
+        program = os.environ.get("KERNWELD_COMMAND", FIXTURE.parents[3] / "build/bin/kernweld")
+        subprocess.run([program, *line.split(), "--device", "cpu"], check=True)
+
+    monkeypatch.chdir(tmp_path)
+    x, y = rng.normal(size=(2, 50, 3))
+    np.save("x.npy", x)
+    np.save("y.npy", y)
+    net = kw.Net("dense 8 tanh, dense 3", 3, precision=precision, device="cpu")
+    net["input.scale"], net.notes = [0.1, 2, 1 / 3], "größe"
+    net.fit(x, y)
+    net.save("python", training=True)
+    command("train x.npy y.npy --resume python --epochs 3 --validation 0 --keep-state -o c")
+    net.fit(x, y, epochs=2)
+    twin = kw.Net.load("c", device="cpu")
+    assert twin["training.step"] == 3
+    assert_array_equal(twin.predict(x), net.predict(x))
