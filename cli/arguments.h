@@ -52,7 +52,7 @@ typedef struct command {
     outcome (*run)(operands arguments);
 } command;
 
-extern const command map_command, pairwise_command;
+extern const command map_command, pairwise_command, train_command, predict_command;
 extern const command knn_command, kmeans_command, devices_command, selftest_command;
 
 /* Sets the fields of `settings` that are given, and leaves the operands in `arguments`. */

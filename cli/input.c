@@ -18,7 +18,7 @@ const option csv_options[] = {
      .help = "CSV: the decimal mark"},
     {0}};
 
-outcome load_table(const char *path, const csv_settings *csv, kw_table **table) {
+kw_status try_table(const char *path, const csv_settings *csv, kw_table **table, char *message) {
     kw_table_options options;
     kw_table_options_init(&options, sizeof options);
     options.columns = csv->columns;
@@ -26,9 +26,12 @@ outcome load_table(const char *path, const csv_settings *csv, kw_table **table) 
     options.header = csv->header - 1;
     options.separator = (const int32_t[]){0, ',', ';', '\t', ' ', '|'}[csv->separator];
     options.decimal = (const int32_t[]){0, '.', ','}[csv->decimal];
+    return kw_table_load(path, &options, table, message, KW_MESSAGE_SIZE);
+}
+
+outcome load_table(const char *path, const csv_settings *csv, kw_table **table) {
     char message[KW_MESSAGE_SIZE];
-    if (kw_table_load(path, &options, table, message, sizeof message)) return fail("%s", message);
-    return SUCCESS;
+    return try_table(path, csv, table, message) ? fail("%s", message) : SUCCESS;
 }
 
 static outcome load(kw_context *context, const char *path, const csv_settings *csv, input *self) {

@@ -16,6 +16,9 @@ extern const option csv_options[];
 /* A file as it is, of any rank. */
 outcome load_table(const char *path, const csv_settings *csv, kw_table **table);
 
+/* The same, but a failure's cause goes to `message`, of KW_MESSAGE_SIZE, and is not printed. */
+kw_status try_table(const char *path, const csv_settings *csv, kw_table **table, char *message);
+
 /* Zero it first, and release it even if loading fails. */
 typedef struct input {
     const char *path;

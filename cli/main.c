@@ -10,7 +10,8 @@
 #include "progress.h"
 
 static const command *const commands[] = {&knn_command,      &kmeans_command,  &map_command,
-                                          &pairwise_command, &devices_command, &selftest_command};
+                                          &pairwise_command, &train_command,   &predict_command,
+                                          &devices_command,  &selftest_command};
 
 static void print_overview(void) {
     printf("Usage: kernweld COMMAND [ARGUMENTS]\n"
@@ -23,6 +24,7 @@ static void print_overview(void) {
            "  kernweld knn base.npy queries.csv -k 10\n"
            "  kernweld knn train.npy test.npy -k 5 --labels classes.npy -o predicted.csv\n"
            "  kernweld map 'a*b + 1' a=a.npy b=b.csv\n"
+           "  kernweld train prices.csv --target close --window 32 -o prices.safetensors\n"
            "  kernweld selftest --device cpu\n");
 }
 

@@ -30,6 +30,10 @@ void catch_interrupts(void) {
     }
 }
 
+bool was_interrupted(void) {
+    return interrupt != 0;
+}
+
 outcome check_interrupt(void) {
     return interrupt ? fail("interrupted") : SUCCESS;
 }

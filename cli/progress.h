@@ -10,6 +10,8 @@
  * Ctrl-C ends it at once. */
 void catch_interrupts(void);
 
+bool was_interrupted(void);
+
 /* A failure, once one of them has come. */
 outcome check_interrupt(void);
 

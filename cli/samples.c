@@ -11,7 +11,7 @@ static uint64_t mix(uint64_t bits) {
     return bits ^ bits >> 31;
 }
 
-static uint64_t random_bits(uint64_t seed, int64_t row, int64_t column) {
+uint64_t random_bits(uint64_t seed, int64_t row, int64_t column) {
     return mix(mix(seed * 0x9E3779B97F4A7C15 + (uint64_t)row) + (uint64_t)column);
 }
 

@@ -13,6 +13,8 @@ typedef enum {
     SAMPLE_LOPSIDED,  /* the same, after a few huge products: the rest are all truncated one way */
 } sample_kind;
 
+uint64_t random_bits(uint64_t seed, int64_t row, int64_t column);
+
 /* Element (row, column) of an endless matrix. */
 double sample_value(sample_kind kind, uint64_t seed, int64_t row, int64_t column);
 

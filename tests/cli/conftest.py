@@ -1,6 +1,7 @@
 """Runs the binary that KERNWELD_COMMAND names, in a folder of each test's own."""
 
 import os
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -13,7 +14,7 @@ BINARY = Path(os.environ.get("KERNWELD_COMMAND", DEFAULT)).resolve()
 class Command:
     def start(self, line, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        return subprocess.Popen([BINARY, *line.split()], **options)
+        return subprocess.Popen([BINARY, *shlex.split(line)], **options)
 
     def __call__(self, line, status=0, feed=None, **options):
         with self.start(line, stdin=subprocess.PIPE, **options) as process:
