@@ -54,6 +54,24 @@ def test_transport_keeps_mass_and_reaches_its_target(example):
     assert gap < 0.02
 
 
+def test_the_fitted_image_is_close(example):
+    (decibels,) = example("fit_image.py")
+    assert decibels > 22
+
+
+def test_the_forecast_beats_no_change(example):
+    lstm, no_change = example("forecast.py")
+    assert lstm < 0.95 * no_change
+
+
+def test_slangs_mlp_learns():
+    library = Path(os.environ.get("KERNWELD_LIBRARY", ROOT / "build/lib/libkernweld.so"))
+    program = library.parents[1] / "examples/slang_mlp"
+    lines = subprocess.check_output([program], text=True).splitlines()
+    assert float(lines[0].split()[-1]) > 1
+    assert float(lines[-1].split()[-1]) < 0.02
+
+
 def test_the_shortest_path_has_the_length_found(example):
     (difference,) = example("shortest_paths.py")
     assert difference < 1e-5

@@ -96,6 +96,7 @@ static void cosine_survives_any_magnitude(void **state) {
 static void cosine_bound_of_two_takes_opposites(void **state) {
     (void)state;
     enum { POINTS = 8, COLUMNS = 3000 };
+    kw_context_destroy(open_device(NULL)); /* a skip would leak what follows */
     double *points = allocate((POINTS + 1) * COLUMNS, sizeof *points);
     for (int64_t i = 0; i <= POINTS; i++)
         for (int64_t c = 0; c < COLUMNS; c++)

@@ -173,6 +173,7 @@ static void fast_exp2_keeps_its_bound(void **state) {
                         &(kw_error){0}),
         KW_OK);
     const kw_pass pass = {.scratch = scratch_of(routine.scratch_bytes),
+                          .environment = &(kw_environment){0},
                           .rows = 1,
                           .count = COUNT,
                           .streams = (const char *[]){(char *)in},
