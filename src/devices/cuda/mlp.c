@@ -12,7 +12,7 @@ enum { LEAST_WARPS = 2 }; /* in a block that learns: fewer would be slower than 
 /* How a pass uses a multiprocessor. */
 typedef struct footprint {
     kw_gpu_kernel kernel;
-    int32_t warps, warp_rows; /* the most in a block, and the rows of each */
+    int32_t warps; /* the most in a block */
     bool resident;
     int32_t weight_bytes, warp_bytes;
 } footprint;
@@ -27,47 +27,51 @@ struct kw_mlp {
 };
 
 static int32_t squares(int64_t width) {
-    return (int32_t)kw_ceil_div(width, KW_SQUARE);
+    int32_t count = 1;
+    while ((int64_t)count * KW_SQUARE < width)
+        count *= 2;
+    return count;
+}
+
+/* A block has a multiple of this many warps. */
+static int32_t team_of(const kw_gpu *gpu) {
+    return gpu->capability == 90 ? KW_WARPGROUP : 1;
 }
 
 static kw_fused_net lay_out(const kw_mlp_shape *shape) {
     kw_fused_net net = {.count = shape->count, .parameter_count = shape->parameter_count};
-    int32_t stash = 0, *stage_bytes = net.stage_starts + 1;
+    int32_t stash = 0;
     for (int32_t l = 0; l < net.count; l++) {
         const kw_mlp_layer *own = &shape->layers[l];
         const int32_t depth = squares(own->inputs), breadth = squares(own->outputs);
         net.layers[l] = (kw_fused_layer){*own, depth, breadth, stash, net.slot_count};
         stash += depth;
         net.slot_count += breadth * (depth * KW_SQUARE_VALUES + KW_SQUARE);
-        const int32_t bytes = breadth * depth * KW_SQUARE_BYTES;
-        stage_bytes[l] = bytes + breadth * KW_SQUARE * (int32_t)sizeof(float);
-        if (l > 0) stage_bytes[kw_backward_stage(&net, l)] = bytes;
+        const int64_t bias_bytes =
+            kw_round_up(KW_SIZE_OF(float) * breadth * KW_SQUARE, KW_QUARTER_BYTES);
+        net.stage_starts[l + 1] =
+            net.stage_starts[l] + kw_weight_bytes(&net.layers[l]) + (int32_t)bias_bytes;
     }
-    for (int32_t stage = 1; stage < 2 * net.count; stage++)
-        net.stage_starts[stage] += net.stage_starts[stage - 1];
     return net;
 }
 
 /* As many warps as there is room for; and all the weights too, if that costs none. */
-static footprint fit(const kw_fused_net *net, bool learns, bool wide, int32_t shared_bytes) {
+static footprint fit(const kw_gpu *gpu, const kw_fused_net *net, bool learns, bool wide,
+                     int32_t shared_bytes) {
     static const kw_gpu_kernel kernels[2][2] = {
         {KW_KERNEL_mlp_infer_narrow, KW_KERNEL_mlp_infer_wide},
         {KW_KERNEL_mlp_learn_narrow, KW_KERNEL_mlp_learn_wide}};
-    const int32_t stages = learns ? 2 * net->count - 1 : net->count;
     int64_t largest = 0;
-    for (int32_t stage = 0; stage < stages; stage++)
+    for (int32_t stage = 0; stage < net->count; stage++)
         largest = kw_max(largest, net->stage_starts[stage + 1] - net->stage_starts[stage]);
-    const int32_t in_turns = 2 * ((int32_t)largest + KW_SQUARE_BYTES);
-    const int32_t all = net->stage_starts[stages] + KW_SQUARE_BYTES;
+    const int32_t in_turns = 2 * (int32_t)largest, all = net->stage_starts[net->count];
 
-    const int32_t bands = KW_MLP_BANDS(learns, wide);
-    footprint use = {kernels[learns][wide], KW_MLP_WARPS(learns, wide),
-                     .warp_rows = bands * KW_SQUARE};
+    footprint use = {kernels[learns][wide], .warps = KW_MLP_WARPS(learns, wide)};
     const int64_t room = shared_bytes - kw_min(in_turns, all);
     if (learns) {
         const kw_fused_layer *last = &net->layers[net->count - 1];
-        use.warp_bytes = bands * (last->stash + last->depth + last->breadth) * KW_SQUARE_BYTES;
-        use.warps = (int32_t)kw_min(use.warps, room / use.warp_bytes);
+        use.warp_bytes = (last->stash + last->depth + last->breadth) * KW_SQUARE_BYTES;
+        use.warps = (int32_t)kw_min(use.warps, room / use.warp_bytes / team_of(gpu) * team_of(gpu));
     }
     use.resident = all + use.warps * use.warp_bytes <= shared_bytes;
     use.weight_bytes = use.resident ? all : in_turns;
@@ -80,15 +84,15 @@ static kw_status open_mlp(kw_gpu *gpu, bool wide, kw_mlp *mlp, kw_error *error) 
         KW_DRIVER_CALL(&gpu->driver, error, cuDeviceGetAttribute, &shared_bytes,
                        CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->handle);
     if (status) return status;
-    mlp->inferring = fit(&mlp->net, false, wide, shared_bytes);
-    mlp->learning = fit(&mlp->net, true, wide, shared_bytes);
+    mlp->inferring = fit(gpu, &mlp->net, false, wide, shared_bytes);
+    mlp->learning = fit(gpu, &mlp->net, true, wide, shared_bytes);
     if (mlp->learning.warps < LEAST_WARPS)
         return kw_fail(error, KW_UNSUPPORTED,
                        "%d layers of these widths do not fit in %d KiB of shared memory",
                        mlp->net.count, shared_bytes / 1024);
 
     const int64_t head = kw_round_up(sizeof *mlp->handover, KW_SQUARE_BYTES);
-    mlp->bytes = head + mlp->net.stage_starts[2 * mlp->net.count - 1];
+    mlp->bytes = head + mlp->net.stage_starts[mlp->net.count];
     if ((status = kw_gpu_allocate(gpu, mlp->bytes, (void **)&mlp->handover, error))) return status;
     mlp->net.stages = (char *)mlp->handover + head;
     return kw_gpu_zero(gpu, mlp->handover, head, error);
@@ -124,12 +128,12 @@ static kw_status create(kw_device *device, const kw_mlp_shape *shape, kw_mlp **m
     return KW_OK;
 }
 
-/* A small batch takes smaller tiles, to reach more multiprocessors. */
+/* A small batch takes smaller tiles, to reach more multiprocessors; but a warp for each of their
+ * four tensor cores. */
 static kw_grid grid_for(const kw_gpu *gpu, const footprint *use, int64_t rows) {
-    enum { SMALLEST_BLOCK = 4 }; /* a warp for each tensor core */
-    const int64_t needed = kw_ceil_div(rows, use->warp_rows);
-    const int32_t warps = (int32_t)kw_min(
-        use->warps, kw_max(SMALLEST_BLOCK, kw_ceil_div(needed, gpu->multiprocessors)));
+    const int64_t needed = kw_ceil_div(rows, KW_SQUARE);
+    const int64_t share = kw_round_up(kw_ceil_div(needed, gpu->multiprocessors), KW_WARPGROUP);
+    const int32_t warps = (int32_t)kw_min(use->warps, share);
     const int64_t blocks = kw_min(kw_ceil_div(needed, warps), gpu->multiprocessors);
     return (kw_grid){{blocks, 1}, warps * KW_WARP, use->weight_bytes + warps * use->warp_bytes};
 }
@@ -156,7 +160,7 @@ static kw_status infer(kw_device *device, kw_mlp *mlp, const kw_mlp_inference *j
 
 /* Finds room for the blocks' losses and sums: enough for any smaller batch too. */
 static kw_status furnish(kw_gpu *gpu, kw_mlp *mlp, kw_mlp_lesson *lesson, kw_error *error) {
-    const int64_t needed = kw_ceil_div(lesson->pass.batch.rows, mlp->learning.warp_rows);
+    const int64_t needed = kw_ceil_div(lesson->pass.batch.rows, KW_SQUARE);
     const int64_t blocks = kw_min(needed, gpu->multiprocessors);
     const int64_t head = kw_round_up(blocks * mlp->learning.warps, KW_WARP);
     const int64_t bytes =

@@ -1,8 +1,8 @@
 /* The fused MLP's kernels, as the host launches them. Valid in C and in CUDA.
  *
- * Everything is cut into squares of 16 x 16, and padded with zeros. A band is 16 rows of the batch.
- * Each warp takes a band or two through all layers in its registers, against weights in shared
- * memory; a block's bands make a tile. */
+ * Everything is cut into squares of 16 x 16, each of four quarters, and a width is padded with
+ * zeros to 1, 2, 4 or 8 squares. A band is 16 rows of the batch. Each warp takes a band through all
+ * layers in its registers, against weights in shared memory; a block's bands make a tile. */
 #ifndef KW_DEVICES_CUDA_KERNELS_MLP_H
 #define KW_DEVICES_CUDA_KERNELS_MLP_H
 
@@ -12,15 +12,16 @@ enum {
     KW_SQUARE = 16,
     KW_SQUARE_VALUES = KW_SQUARE * KW_SQUARE,
     KW_SQUARE_BYTES = 2 * KW_SQUARE_VALUES,
+    KW_QUARTER_BYTES = KW_SQUARE_BYTES / 4,
+    KW_WARPGROUP = 4, /* on Hopper, a block has a multiple of this many warps */
 
     /* Each pass has a kernel for layers up to each of these widths. */
     KW_MLP_NARROW = 64,
     KW_MLP_WIDE = 128
 };
 
-/* A warp's bands, and the most warps in a block: what the registers allow. */
-#define KW_MLP_BANDS(learns, wide) ((learns) && (wide) ? 1 : 2)
-#define KW_MLP_WARPS(learns, wide) ((learns) ? 8 : (wide) ? 12 : 16)
+/* The most warps in a block: what the registers allow. */
+#define KW_MLP_WARPS(learns, wide) ((learns) ? ((wide) ? 8 : 16) : ((wide) ? 16 : 24))
 
 typedef struct kw_fused_layer {
     kw_mlp_layer shape;
@@ -29,19 +30,18 @@ typedef struct kw_fused_layer {
     int32_t slots;          /* sums of the gradient that those have */
 } kw_fused_layer;
 
-/* The f16 weights are a run of stages, in the order of their use: each layer forward, then the
- * transposes from the last layer back to the second. A stage is its squares, output by output; one
- * that goes forward has its f32 biases first. */
+/* Each layer has a stage: its f16 weights, and then its f32 biases. A quarter of weights has a line
+ * for each of 8 outputs; quarters follow each other along the outputs first. */
 typedef struct kw_fused_net {
     int32_t count, slot_count;
     int64_t parameter_count;
     kw_fused_layer layers[KW_MOST_MLP_LAYERS];
-    int32_t stage_starts[2 * KW_MOST_MLP_LAYERS]; /* in bytes; the last is the end */
+    int32_t stage_starts[KW_MOST_MLP_LAYERS + 1]; /* in bytes; the last is the end */
     char *stages;
 } kw_fused_net;
 
-KW_SHARED int32_t kw_backward_stage(const kw_fused_net *net, int32_t layer) {
-    return 2 * net->count - 1 - layer;
+KW_SHARED int32_t kw_weight_bytes(const kw_fused_layer *layer) {
+    return layer->depth * layer->breadth * KW_SQUARE_BYTES;
 }
 
 /* What a step's three kernels hand on to each other. It starts as zeros. */
@@ -57,8 +57,7 @@ typedef struct kw_mlp_pass {
     kw_fused_net net;
     kw_mlp_batch batch;
     float *out;
-    /* Either all stages stay in shared memory, or two halves take them in turn. Past each lies a
-     * spare square, which is read and not used. */
+    /* Either all stages stay in shared memory, or two halves take them in turn. */
     bool resident;
     int32_t weight_bytes;
 } kw_mlp_pass;

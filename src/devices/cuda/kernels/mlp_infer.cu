@@ -3,19 +3,17 @@
 
 template <int WIDTH>
 KW_DEVICE void infer(const kw_mlp_pass &pass) {
-    using Values = Signal<WIDTH, KW_MLP_BANDS(false, WIDTH == KW_MLP_WIDE)>;
     const kw_fused_net &net = pass.net;
     const Samples out(pass.out, pass.batch.rows, int(net.layers[net.count - 1].shape.outputs));
     OverflowWatch watch;
     watch.see_parameters(pass);
-    Stages stages(pass, net.count);
-    each_tile<Values>(pass.batch.rows, [&](int64_t row) {
-        go_forward<Values>(
-            pass, row, stages, watch, [](const kw_fused_layer &, const Values &) {},
-            [&](const Floats &y, int square, int band) {
-                out.store(row + band * KW_SQUARE, square, y);
-            });
-    });
+    Stages stages(pass, false);
+    for (Tile tile; tile.first < pass.batch.rows; tile.advance()) {
+        const int64_t row = tile.band();
+        go_forward<WIDTH / KW_SQUARE>(
+            pass, row, stages, watch, [](const kw_fused_layer &, const auto &) {},
+            [&](const auto &y) { out.store(row, y); });
+    }
     if (watch.saw_overflow()) pass.batch.ledger->fault = KW_FAULT_OVERFLOW;
 }
 

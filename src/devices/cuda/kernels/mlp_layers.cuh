@@ -2,7 +2,7 @@
 #ifndef KW_DEVICES_CUDA_KERNELS_MLP_LAYERS_CUH
 #define KW_DEVICES_CUDA_KERNELS_MLP_LAYERS_CUH
 
-#include "devices/cuda/kernels/squares.cuh"
+#include "devices/cuda/kernels/square_products.cuh"
 
 /* The hardware's own two steps, without the library's care for subnormal values. */
 KW_DEVICE float logistic(float z) {
@@ -22,21 +22,24 @@ struct Activation {
           slope(layer.activation == KW_LEAKY ? layer.slope : 1),
           floor(layer.activation == KW_TANH ? -1 : 0) {}
 
-    __device__ __forceinline__ void apply(Floats &sums) const {
+    template <int COUNT>
+    __device__ __forceinline__ void apply(Floats (&sums)[COUNT]) const {
         const float range = 1 - floor;
         if (curved)
-            sums.each([&](float &z, int, int) { z = fmaf(range, logistic(range * z), floor); });
+            each_value(sums,
+                       [&](float &z, auto...) { z = fmaf(range, logistic(range * z), floor); });
         else
-            sums.each([&](float &z, int, int) { z = fmaxf(z, slope * z); });
+            each_value(sums, [&](float &z, auto...) { z = fmaxf(z, slope * z); });
     }
 
-    /* Turns a gradient by the outputs, which are y(row, column), into one by the sums. */
-    template <class Outputs>
-    __device__ __forceinline__ void carry_back(Floats &gradient, Outputs y) const {
+    /* Turns a gradient by the outputs, which are y(square, row, column), into one by the sums. */
+    template <int COUNT, class Outputs>
+    __device__ __forceinline__ void carry_back(Floats (&gradient)[COUNT], Outputs y) const {
         if (curved)
-            gradient.each([&](float &g, int r, int c) { g *= (1 - y(r, c)) * (y(r, c) - floor); });
+            each_value(gradient,
+                       [&](float &g, auto... at) { g *= (1 - y(at...)) * (y(at...) - floor); });
         else
-            gradient.each([&](float &g, int r, int c) { g = y(r, c) > 0 ? g : slope * g; });
+            each_value(gradient, [&](float &g, auto... at) { g = y(at...) > 0 ? g : slope * g; });
     }
 };
 
@@ -69,21 +72,31 @@ struct OverflowWatch {
     }
 };
 
-/* The first `count` stages of weights, round and round. The whole block makes each call. */
+/* The stages in the order of their use, round and round: forward, and then if the pass learns, back
+ * to the second layer. The whole block makes each call. */
 struct Stages {
     const kw_mlp_pass &pass;
-    int count, stage = 0;
-    unsigned half = 0; /* the offset of the one that holds `stage` */
+    int turns, turn = 0;
+    unsigned half = 0; /* the offset of the one that holds this turn's stage */
 
-    __device__ Stages(const kw_mlp_pass &pass, int count) : pass(pass), count(count) {
-        fetch(pass.resident ? count : 1);
+    __device__ Stages(const kw_mlp_pass &pass, bool learns)
+        : pass(pass), turns(learns ? 2 * pass.net.count - 1 : pass.net.count) {
+        fetch(pass.resident ? pass.net.count : 1);
         await();
+    }
+
+    __device__ ~Stages() {
+        await(); /* a copy may still be in flight */
+    }
+
+    __device__ __forceinline__ int layer() const {
+        return turn < pass.net.count ? turn : turns - turn;
     }
 
     /* The shared address of the next stage, which lasts until the next call. */
     __device__ __forceinline__ unsigned take() {
-        const unsigned offset = pass.resident ? pass.net.stage_starts[stage] : half;
-        if (++stage == count) stage = 0;
+        const unsigned offset = pass.resident ? pass.net.stage_starts[layer()] : half;
+        if (++turn == turns) turn = 0;
         if (!pass.resident) {
             await();
             half = pass.weight_bytes / 2 - half;
@@ -93,7 +106,7 @@ struct Stages {
     }
 
     __device__ __forceinline__ void fetch(int stages) const {
-        const int *starts = pass.net.stage_starts + stage;
+        const int *starts = pass.net.stage_starts + layer();
         const int bytes = starts[stages] - starts[0];
 #pragma unroll 1
         for (int at = threadIdx.x * KW_CHUNK_BYTES; at < bytes; at += blockDim.x * KW_CHUNK_BYTES)
@@ -104,112 +117,76 @@ struct Stages {
 #if __CUDA_ARCH__ >= 800
         asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
+        publish();
         __syncthreads();
     }
 };
 
-/* Calls visit(0) to visit(count - 1), unrolled so that they can index registers. */
-template <int MOST, class Visit>
-KW_DEVICE void each_square(int count, Visit visit) {
-#pragma unroll
-    for (int square = 0; square < MOST; square++) {
-        if (square > 0 && square >= count) break;
-        visit(square);
-    }
+/* A layer's weights, from its inputs to its outputs; and the same bytes, the other way. */
+KW_DEVICE RightOperand<false> weights_of(const kw_fused_layer &layer, unsigned stage) {
+    const unsigned inputs = 2 * layer.breadth * KW_QUARTER_BYTES;
+    return {stage, inputs, KW_QUARTER_BYTES, 2 * inputs};
 }
 
-/* The values between two layers, for a warp's bands. */
-template <int WIDTH, int BAND_COUNT>
-struct Signal {
-    static constexpr int SQUARES = WIDTH / KW_SQUARE, BANDS = BAND_COUNT, ROWS = BANDS * KW_SQUARE;
-    Halves squares[SQUARES][BANDS];
+KW_DEVICE RightOperand<true> transposed(RightOperand<false> weights) {
+    return {weights.address, weights.broader, weights.deeper, 2 * weights.broader};
+}
 
-    template <class Visit>
-    KW_DEVICE void each(int count, Visit visit) {
-        each_square<SQUARES>(count, [&](int square) {
-#pragma unroll
-            for (int band = 0; band < BANDS; band++)
-                visit(square, band);
-        });
-    }
-
-    /* Multiplies by a stage, and calls finish(sums, square, band) for each square of the result. */
-    template <bool BIASED, class Finish>
-    __device__ __forceinline__ void multiply(unsigned stage, int depth, int breadth,
-                                             Finish finish) const {
-        unsigned at = stage + BIASED * breadth * KW_SQUARE * 4 + lane() * KW_CHUNK_BYTES;
-        /* The weights are loaded a square ahead, as nothing is scheduled across a branch. */
-        Halves ahead;
-        const auto advance = [&] {
-            asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
-                         : "=r"(ahead.words[0]), "=r"(ahead.words[1]), "=r"(ahead.words[2]),
-                           "=r"(ahead.words[3])
-                         : "r"(at));
-            at += KW_SQUARE_BYTES;
-        };
-        advance();
-        each_square<SQUARES>(breadth, [&](int to) {
-            const float4 b = BIASED ? pipeline::shared<float4>(stage + first_feature(to) * 4)
-                                    : float4{0, 0, 0, 0};
-            Floats sums[BANDS];
-#pragma unroll
-            for (Floats &band : sums)
-                band = {b.x, b.y, b.z, b.w, b.x, b.y, b.z, b.w};
-            each_square<SQUARES>(depth, [&](int from) {
-                const Halves weights = ahead;
-                advance();
-#pragma unroll
-                for (int band = 0; band < BANDS; band++)
-                    add_product(sums[band], squares[from][band], weights);
-            });
-#pragma unroll
-            for (int band = 0; band < BANDS; band++)
-                finish(sums[band], to, band);
-        });
-    }
-};
-
-/* Takes the warp's rows from `row` on through the network. Calls keep(layer, inputs) ahead of each
- * layer, and emit(outputs, square, band) for the last. */
-template <class Signal, class Keep, class Emit>
+/* Takes the band at `row` through a network of at most SQUARES. Calls keep(layer, inputs) ahead of
+ * each layer, and emit(outputs) after the last, with an array of its breadth. */
+template <int SQUARES, class Keep, class Emit>
 KW_DEVICE void go_forward(const kw_mlp_pass &pass, int64_t row, Stages &stages,
                           OverflowWatch &watch, Keep keep, Emit emit) {
     const kw_fused_layer *layers = pass.net.layers;
-    const Samples x(pass.batch.x, pass.batch.rows, int(layers[0].shape.inputs));
-    x.prefetch(row + grid_threads() / KW_WARP * Signal::ROWS, Signal::ROWS);
-    Signal signal = {}, next = {};
-    Signal::each(layers[0].depth, [&](int square, int band) {
-        signal.squares[square][band] = watch.round(x.load(row + band * KW_SQUARE, square));
-    });
-
+    Halves signal[SQUARES] = {};
+    const auto pass_on = [&](auto &values) {
+#pragma unroll
+        for (int square = 0; square < squares_in<decltype(values)>; square++)
+            signal[square] = watch.round(values[square]);
+    };
     const auto cross = [&](const kw_fused_layer &layer, auto finish) {
         keep(layer, signal);
-        const Activation activation(layer.shape);
-        signal.template multiply<true>(stages.take(), layer.depth, layer.breadth,
-                                       [&](Floats &sums, int square, int band) {
-                                           activation.apply(sums);
-                                           finish(sums, square, band);
-                                       });
-    };
-#pragma unroll 1
-    for (int l = 0; l < pass.net.count - 1; l++) {
-        cross(layers[l], [&](const Floats &outputs, int square, int band) {
-            next.squares[square][band] = watch.round(outputs);
+        const unsigned stage = stages.take(), biases = stage + kw_weight_bytes(&layer);
+        with_count<SQUARES>(layer.breadth, [&](auto breadth) {
+            Floats sums[decltype(breadth)::VALUE];
+#pragma unroll
+            for (int square = 0; square < decltype(breadth)::VALUE; square++) {
+                const float4 b = pipeline::shared<float4>(biases + first_feature(square) * 4);
+                sums[square] = {b.x, b.y, b.z, b.w, b.x, b.y, b.z, b.w};
+            }
+            multiply(sums, signal, layer.depth, weights_of(layer, stage));
+            Activation(layer.shape).apply(sums);
+            finish(sums);
         });
-        signal = next;
-    }
+    };
+
+    const Samples x(pass.batch.x, pass.batch.rows, int(layers[0].shape.inputs));
+    x.prefetch(row + grid_threads() / KW_WARP * KW_SQUARE, KW_SQUARE);
+    with_count<SQUARES>(layers[0].depth, [&](auto depth) {
+        Floats inputs[decltype(depth)::VALUE];
+        x.load(row, inputs);
+        pass_on(inputs);
+    });
+#pragma unroll 1
+    for (int l = 0; l < pass.net.count - 1; l++)
+        cross(layers[l], pass_on);
     cross(layers[pass.net.count - 1], emit);
 }
 
-/* Calls visit(the warp's first row) for each of the block's tiles. */
-template <class Signal, class Visit>
-KW_DEVICE void each_tile(int64_t rows, Visit visit) {
-    const int tile_rows = blockDim.x / KW_WARP * Signal::ROWS;
-#pragma unroll 1
-    for (int64_t first = int64_t(blockIdx.x) * tile_rows; first < rows;
-         first += int64_t(gridDim.x) * tile_rows)
-        visit(first + warp() * Signal::ROWS);
-    Stages::await(); /* a copy may still be in flight */
-}
+/* The first rows of the block's tiles, in turn. */
+struct Tile {
+    int64_t first = int64_t(blockIdx.x) * rows();
+
+    KW_DEVICE int rows() {
+        return blockDim.x / KW_WARP * KW_SQUARE;
+    }
+    __device__ __forceinline__ void advance() {
+        first += int64_t(gridDim.x) * rows();
+    }
+    /* That of the warp's band, which may lie past the batch's end. */
+    __device__ __forceinline__ int64_t band() const {
+        return first + warp() * KW_SQUARE;
+    }
+};
 
 #endif

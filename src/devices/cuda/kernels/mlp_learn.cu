@@ -2,8 +2,8 @@
  *
  * Going forward, each warp stashes every layer's inputs in shared memory. Going back, it replaces a
  * layer's outputs there with the gradient by its sums, and the block multiplies the two into the
- * weights' gradient. Each block adds those to sums of its own, which stay in L2: there are no
- * atomics, so a step is repeatable. */
+ * weights' gradient. Each block adds those to sums of its own, which stay in L2. Only one
+ * thread ever adds to each, so a step is repeatable. */
 #include "devices/cuda/kernels/mlp_layers.cuh"
 
 struct Stash {
@@ -18,11 +18,15 @@ struct Stash {
     __device__ __forceinline__ unsigned at(int square, int band) const {
         return address + band * band_bytes + square * KW_SQUARE_BYTES;
     }
-    template <class Signal>
-    __device__ __forceinline__ void put(const Signal &signal, int first, int count) const {
-        Signal::each(count, [&](int square, int band) {
-            signal.squares[square][band].store(at(first + square, warp() * Signal::BANDS + band));
-        });
+    template <int MOST>
+    __device__ __forceinline__ void put(const Halves (&signal)[MOST], int first, int count) const {
+#pragma unroll
+        for (int square = 0; square < MOST; square++)
+            if (square < count) signal[square].store(at(first + square, warp()));
+    }
+    /* Squares from `first` on, with the batch as their depth. */
+    __device__ __forceinline__ RightOperand<true> from(int first, int band) const {
+        return {at(first, band), KW_QUARTER_BYTES, 2 * KW_QUARTER_BYTES, band_bytes};
     }
 };
 
@@ -35,188 +39,204 @@ KW_DEVICE float across_row(float value, Combine combine) {
     return combine(value, __shfl_xor_sync(ALL_LANES, value, 2));
 }
 
-/* What cross-entropy needs to know of the lane's two rows. */
-struct Softmax {
-    float label[2], peak[2] = {-INFINITY, -INFINITY}, total[2] = {0, 0};
+/* The part of a band's last squares that is in the batch. */
+struct Extent {
+    int64_t rows; /* from the band's first */
+    int width;
 
-    template <int SQUARES>
-    __device__ __forceinline__ void measure(Floats (&y)[SQUARES], const kw_fused_layer &last) {
-        const auto each_output = [&](auto visit) {
-            each_square<SQUARES>(last.breadth, [&](int square) {
-                y[square].each([&](float value, int r, int c) {
-                    if (first_feature(square) + c < int(last.shape.outputs)) visit(value, r);
-                });
-            });
-        };
-        each_output([&](float value, int r) { peak[r] = fmaxf(peak[r], value); });
-#pragma unroll
-        for (float &row : peak)
-            row = across_row(row, [](float a, float b) { return fmaxf(a, b); });
-        each_output([&](float value, int r) { total[r] += __expf(value - peak[r]); });
-#pragma unroll
-        for (float &row : total)
-            row = across_row(row, [](float a, float b) { return a + b; });
+    __device__ __forceinline__ bool has_column(int square, int c) const {
+        return first_feature(square) + c < width;
+    }
+    __device__ __forceinline__ bool has(int square, int r, int c) const {
+        return tensor_row(r) < rows && has_column(square, c);
     }
 };
 
-/* Turns a band's outputs into the scaled gradient by the last sums, which it passes to
- * give(gradient, square). Returns the lane's share of the loss. */
-template <int SQUARES, class Give>
-KW_DEVICE float judge(const kw_mlp_lesson &lesson, int64_t row, Floats (&y)[SQUARES], float scale,
-                      Give give) {
-    const kw_fused_layer &last = lesson.pass.net.layers[lesson.pass.net.count - 1];
-    const int64_t rows = lesson.pass.batch.rows;
-    const int width = int(last.shape.outputs);
-    const bool classifies = lesson.loss == KW_CROSS_ENTROPY;
-    Softmax softmax;
-    if (classifies) {
-        softmax.measure(y, last);
-#pragma unroll
-        for (int r = 0; r < 2; r++) {
-            const float label = softmax.label[r] =
-                lesson.targets[min(row + tensor_row(r), rows - 1)];
-            if (!(label >= 0 && label < width && label == floorf(label)))
-                lesson.handover->bad_label = true;
-        }
-    }
-
-    float loss = 0;
-    const Activation activation(last.shape);
-    each_square<SQUARES>(last.breadth, [&](int square) {
-        const auto outputs = [&](int r, int c) { return y[square].rows[r][c]; };
-        const auto counts = [&](int r, int c) {
-            return row + tensor_row(r) < rows && first_feature(square) + c < width;
-        };
-        Floats gradient;
-        if (classifies) {
-            gradient.each([&](float &g, int r, int c) {
-                const float below = outputs(r, c) - softmax.peak[r];
-                const bool right = first_feature(square) + c == softmax.label[r];
-                if (counts(r, c) && right) loss += __logf(softmax.total[r]) - below;
-                g = counts(r, c) ? scale * (__fdividef(__expf(below), softmax.total[r]) - right)
-                                 : 0;
-            });
-        } else {
-            gradient = Samples(lesson.targets, rows, width).load(row, square);
-            gradient.each([&](float &g, int r, int c) {
-                const float miss = counts(r, c) ? outputs(r, c) - g : 0;
-                loss = fmaf(miss, miss, loss);
-                g = 2 * scale * miss;
-            });
-        }
-        activation.carry_back(gradient, outputs);
-        give(gradient, square);
+/* Both set `gradient` to the loss's, times `scale`, and return the lane's share of the loss. */
+template <int COUNT>
+KW_DEVICE float cross_entropy(const kw_mlp_lesson &lesson, int64_t row, Extent extent, float scale,
+                              Floats (&y)[COUNT], Floats (&gradient)[COUNT]) {
+    float labels[2], peak[2] = {-INFINITY, -INFINITY}, total[2] = {0, 0}, loss = 0;
+    each_value(y, [&](float value, int square, int r, int c) {
+        if (extent.has_column(square, c)) peak[r] = fmaxf(peak[r], value);
     });
+#pragma unroll
+    for (float &own : peak)
+        own = across_row(own, [](float a, float b) { return fmaxf(a, b); });
+    each_value(gradient, [&](float &g, int square, int r, int c) {
+        g = extent.has_column(square, c) ? __expf(y[square].rows[r][c] - peak[r]) : 0;
+        total[r] += g;
+    });
+#pragma unroll
+    for (int r = 0; r < 2; r++) {
+        total[r] = across_row(total[r], [](float a, float b) { return a + b; });
+        const float label = labels[r] =
+            lesson.targets[row + min(int64_t(tensor_row(r)), extent.rows - 1)];
+        if (!(label >= 0 && label < extent.width && label == floorf(label)))
+            lesson.handover->bad_label = true;
+    }
+    const float logs[] = {__logf(total[0]), __logf(total[1])};
+    each_value(gradient, [&](float &g, int square, int r, int c) {
+        const bool counts = extent.has(square, r, c),
+                   right = first_feature(square) + c == labels[r];
+        if (counts && right) loss += logs[r] - (y[square].rows[r][c] - peak[r]);
+        g = counts ? scale * (__fdividef(g, total[r]) - right) : 0;
+    });
+    return loss;
+}
+
+template <int COUNT>
+KW_DEVICE float squared_error(const kw_mlp_lesson &lesson, int64_t row, Extent extent, float scale,
+                              Floats (&y)[COUNT], Floats (&gradient)[COUNT]) {
+    float loss = 0;
+    Samples(lesson.targets, lesson.pass.batch.rows, extent.width).load(row, gradient);
+    each_value(gradient, [&](float &g, int square, int r, int c) {
+        const float miss = extent.has(square, r, c) ? y[square].rows[r][c] - g : 0;
+        loss = fmaf(miss, miss, loss);
+        g = 2 * scale * miss;
+    });
+    return loss;
+}
+
+template <int COUNT>
+KW_DEVICE void round_into(Halves *to, const Floats (&from)[COUNT]) {
+#pragma unroll
+    for (int square = 0; square < COUNT; square++)
+        to[square] = Halves::rounded(from[square]);
+}
+
+/* Turns a band's outputs into the scaled gradient by the last sums, and returns the lane's share of
+ * the loss. */
+template <int COUNT>
+KW_DEVICE float judge(const kw_mlp_lesson &lesson, int64_t row, Floats (&y)[COUNT], float scale,
+                      Halves *rounded) {
+    const kw_mlp_layer &last = lesson.pass.net.layers[lesson.pass.net.count - 1].shape;
+    const Extent extent = {lesson.pass.batch.rows - row, int(last.outputs)};
+    Floats gradient[COUNT];
+    const float loss = lesson.loss == KW_CROSS_ENTROPY
+                           ? cross_entropy(lesson, row, extent, scale, y, gradient)
+                           : squared_error(lesson, row, extent, scale, y, gradient);
+    Activation(last).carry_back(gradient,
+                                [&](int square, int r, int c) { return y[square].rows[r][c]; });
+    round_into(rounded, gradient);
     return loss;
 }
 
 /* ---- The weights' gradient ------------------------------------------------------------------ */
 
-/* Adds the tile's part to the block's `sums` for a layer, or starts them with it. Each warp takes
- * patches of TALL squares of outputs by two of inputs. A patch that hangs over an edge repeats the
- * last square there, and drops it. */
-template <int TALL>
-KW_DEVICE void add_gradient(const kw_fused_layer &layer, const Stash &stash, int bands, bool starts,
-                            float *sums) {
-    constexpr int WIDE = 2;
-    constexpr unsigned ONES[2] = {0x3C003C00, 0x3C003C00};
-    const int depth = layer.depth, breadth = layer.breadth;
-    const int across = (depth + WIDE - 1) / WIDE, patches = (breadth + TALL - 1) / TALL * across;
-#pragma unroll 1
-    for (int patch = warp(); patch < patches; patch += blockDim.x / KW_WARP) {
-        const int top = patch / across * TALL, left = patch % across * WIDE;
-        const auto each_part = [&](auto visit) {
-#pragma unroll
-            for (int at = 0; at < TALL * WIDE * 2; at++) {
-                const int t = at / (2 * WIDE), w = at / 2 % WIDE, r = at % 2;
-                const int square = (top + t) * depth + left + w;
-                if (top + t < breadth && left + w < depth)
-                    visit(reinterpret_cast<float4 *>(sums) + (2 * square + r) * KW_WARP + lane(), t,
-                          w, r);
-            }
-        };
-        const auto each_bias = [&](auto visit) {
-#pragma unroll
-            for (int at = 0; at < TALL * 2; at++)
-                if (left == 0 && lane() % 4 == 0 && top + at / 2 < breadth)
-                    visit(sums + breadth * depth * KW_SQUARE_VALUES + top * KW_SQUARE +
-                              tensor_row(at),
-                          at / 2, at % 2);
-        };
-
-        /* Loaded first and added last, which hides the wait, and keeps long sums from stalling. */
-        float4 earlier[TALL][WIDE][2] = {};
-        float earlier_biases[TALL][2] = {};
-        if (!starts) {
-            each_part([&](float4 *at, int t, int w, int r) { earlier[t][w][r] = __ldcg(at); });
-            each_bias([&](float *at, int t, int r) { earlier_biases[t][r] = __ldcg(at); });
-        }
-
-        Floats parts[TALL][WIDE] = {};
-        float biases[TALL][2][2] = {};
-#pragma unroll 4
-        for (int band = 0; band < bands; band++) {
-            Halves inputs[WIDE], gradients[TALL];
-#pragma unroll
-            for (int w = 0; w < WIDE; w++)
-                inputs[w] =
-                    Halves::load<true>(stash.at(layer.stash + min(left + w, depth - 1), band));
-#pragma unroll
-            for (int t = 0; t < TALL; t++)
-                gradients[t] = Halves::load_transposed(
-                    stash.at(layer.stash + depth + min(top + t, breadth - 1), band));
-#pragma unroll
-            for (int t = 0; t < TALL; t++) {
-#pragma unroll
-                for (int w = 0; w < WIDE; w++)
-                    add_product(parts[t][w], gradients[t], inputs[w]);
-                tensor::mma(biases[t][0], biases[t][1], gradients[t].words, ONES);
-            }
-        }
-
-        each_part([&](float4 *at, int t, int w, int r) {
-            const float4 old = earlier[t][w][r];
-            const float *part = parts[t][w].rows[r];
-            __stcg(at, {old.x + part[0], old.y + part[1], old.z + part[2], old.w + part[3]});
-        });
-        each_bias(
-            [&](float *at, int t, int r) { __stcg(at, earlier_biases[t][r] + biases[t][r][0]); });
+/* A reduction does not wait for L2, as a load would. */
+KW_DEVICE void add_quad(float4 *to, const float (&quad)[4], bool starts) {
+    if (starts) {
+        __stcg(to, {quad[0], quad[1], quad[2], quad[3]});
+        return;
     }
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
+    asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), "f"(quad[0]),
+                 "f"(quad[1]), "f"(quad[2]), "f"(quad[3])
+                 : "memory");
+#else
+#pragma unroll
+    for (int c = 0; c < 4; c++)
+        atomicAdd(&to->x + c, quad[c]);
+#endif
+}
+
+/* Adds the tile's part of one patch to the block's `sums` for a layer, or starts them with it. The
+ * warp has square `own` of the outputs, which may lie past the last, and WIDE squares of inputs. */
+template <int WIDE>
+KW_DEVICE void add_patch(const kw_fused_layer &layer, const Stash &stash, int own, int left,
+                         bool starts, float *sums) {
+    constexpr unsigned ONES[2] = {0x3C003C00, 0x3C003C00};
+    const int gradients_at = layer.stash + layer.depth + min(own, layer.breadth - 1);
+    Floats parts[WIDE] = {};
+    float biases[2][2] = {};
+#pragma unroll 1
+    for (int band = 0; band < blockDim.x / KW_WARP; band += TEAM) {
+        Halves gradients[TEAM];
+#pragma unroll
+        for (int i = 0; i < TEAM; i++)
+            gradients[i] = Halves::load_transposed(stash.at(gradients_at, band + i));
+        if (left == 0)
+#pragma unroll
+            for (const Halves &gradient : gradients)
+                tensor::mma(biases[0], biases[1], gradient.words, ONES);
+        multiply<TEAM>(parts, gradients, stash.from(layer.stash + left, band));
+    }
+    if (own >= layer.breadth) return;
+
+    float4 *quads =
+        reinterpret_cast<float4 *>(sums + (own * layer.depth + left) * KW_SQUARE_VALUES);
+#pragma unroll
+    for (int at = 0; at < 2 * WIDE; at++)
+        add_quad(quads + at * KW_WARP + lane(), parts[at / 2].rows[at % 2], starts);
+    if (left > 0 || lane() % 4 > 0) return;
+#pragma unroll
+    for (int r = 0; r < 2; r++) {
+        float *to =
+            sums + layer.breadth * layer.depth * KW_SQUARE_VALUES + own * KW_SQUARE + tensor_row(r);
+        starts ? __stcg(to, biases[r][0]) : void(atomicAdd(to, biases[r][0]));
+    }
+}
+
+/* Patches are as wide as still leaves one for each team. */
+template <int SQUARES>
+KW_DEVICE void add_gradient(const kw_fused_layer &layer, const Stash &stash, bool starts,
+                            float *sums) {
+    const int teams = blockDim.x / KW_WARP / TEAM, down = (layer.breadth + TEAM - 1) / TEAM;
+    const int team = __shfl_sync(ALL_LANES, warp() / TEAM, 0); /* known to be uniform */
+    int wide = layer.depth, patches = down;
+    while (wide > 1 && patches < teams)
+        wide /= 2, patches *= 2;
+    with_count<SQUARES>(wide, [&](auto count) {
+        constexpr int WIDE = decltype(count)::VALUE;
+        const int across = layer.depth / WIDE; /* a power of two */
+#pragma unroll 1
+        for (int patch = team; patch < patches; patch += teams)
+            add_patch<WIDE>(layer, stash, (patch >> __popc(across - 1)) * TEAM + warp() % TEAM,
+                            (patch & across - 1) * WIDE, starts, sums);
+    });
 }
 
 /* ---- The pass ------------------------------------------------------------------------------- */
 
-template <class Signal>
-KW_DEVICE void go_back(const kw_mlp_lesson &lesson, Signal &gradient, Stages &stages,
+/* Turns the gradient by a layer's sums into that by the sums of the layer before. */
+template <int SQUARES>
+KW_DEVICE void cross_back(const kw_fused_layer &layer, const Activation &before, unsigned stage,
+                          const Stash &stash, Halves (&gradient)[SQUARES]) {
+    with_count<SQUARES>(layer.depth, [&](auto depth) {
+        constexpr int COUNT = decltype(depth)::VALUE;
+        Floats sums[COUNT] = {};
+        multiply(sums, gradient, layer.breadth, transposed(weights_of(layer, stage)));
+        Halves y[COUNT];
+#pragma unroll
+        for (int square = 0; square < COUNT; square++)
+            y[square] = Halves::load<false>(stash.at(layer.stash + square, warp()));
+        before.carry_back(sums, [&](int square, int r, int c) { return y[square].at(r, c); });
+        round_into(gradient, sums);
+    });
+}
+
+template <int SQUARES>
+KW_DEVICE void go_back(const kw_mlp_lesson &lesson, Halves (&gradient)[SQUARES], Stages &stages,
                        const Stash &stash, bool starts) {
     const kw_fused_net &net = lesson.pass.net;
     float *sums = lesson.sums + int64_t(blockIdx.x) * net.slot_count;
-    Signal next = {};
 #pragma unroll 1
     for (int l = net.count - 1; l >= 0; l--) {
         const kw_fused_layer &layer = net.layers[l];
         stash.put(gradient, layer.stash + layer.depth, layer.breadth);
+        publish();
         __syncthreads();
-        add_gradient<Signal::SQUARES / 4>(layer, stash, blockDim.x / KW_WARP * Signal::BANDS,
-                                          starts, sums + layer.slots);
-        if (l > 0) {
-            const Activation activation(net.layers[l - 1].shape);
-            gradient.template multiply<false>(
-                stages.take(), layer.breadth, layer.depth, [&](Floats &g, int square, int band) {
-                    const Halves y = Halves::load<false>(
-                        stash.at(layer.stash + square, warp() * Signal::BANDS + band));
-                    activation.carry_back(g, [&](int r, int c) { return y.at(r, c); });
-                    next.squares[square][band] = Halves::rounded(g);
-                });
-            gradient = next;
-        }
+        add_gradient<SQUARES>(layer, stash, starts, sums + layer.slots);
+        if (l > 0)
+            cross_back(layer, Activation(net.layers[l - 1].shape), stages.take(), stash, gradient);
         __syncthreads(); /* every warp is done with this layer's inputs */
     }
 }
 
 template <int WIDTH>
 KW_DEVICE void learn(const kw_mlp_lesson &lesson) {
-    using Values = Signal<WIDTH, KW_MLP_BANDS(true, WIDTH == KW_MLP_WIDE)>;
+    constexpr int SQUARES = WIDTH / KW_SQUARE;
     const kw_mlp_pass &pass = lesson.pass;
     const Samples targets(lesson.targets, pass.batch.rows,
                           lesson.loss == KW_CROSS_ENTROPY
@@ -226,30 +246,23 @@ KW_DEVICE void learn(const kw_mlp_lesson &lesson) {
     const Stash stash(pass);
     OverflowWatch watch;
     watch.see_parameters(pass);
-    Stages stages(pass, 2 * pass.net.count - 1);
+    Stages stages(pass, true);
 
     double loss = 0;
     bool starts = true;
-    each_tile<Values>(pass.batch.rows, [&](int64_t row) {
-        targets.prefetch(row, Values::ROWS);
-        Floats y[Values::BANDS][Values::SQUARES];
-        go_forward<Values>(
+    for (Tile tile; tile.first < pass.batch.rows; tile.advance()) {
+        const int64_t row = tile.band();
+        targets.prefetch(row, KW_SQUARE);
+        Halves gradient[SQUARES] = {};
+        go_forward<SQUARES>(
             pass, row, stages, watch,
-            [&](const kw_fused_layer &layer, const Values &inputs) {
+            [&](const kw_fused_layer &layer, const auto &inputs) {
                 stash.put(inputs, layer.stash, layer.depth);
             },
-            [&](const Floats &outputs, int square, int band) { y[band][square] = outputs; });
-
-        Values gradient = {};
-#pragma unroll
-        for (int band = 0; band < Values::BANDS; band++)
-            loss += judge(lesson, row + band * KW_SQUARE, y[band], scale,
-                          [&](const Floats &g, int square) {
-                              gradient.squares[square][band] = Halves::rounded(g);
-                          });
+            [&](auto &y) { loss += judge(lesson, row, y, scale, gradient); });
         go_back(lesson, gradient, stages, stash, starts);
         starts = false;
-    });
+    }
 
     loss = warp_sum(loss);
     if (lane() == 0) lesson.losses[grid_thread() / KW_WARP] = loss;

@@ -11,11 +11,12 @@
 
 /* A place is a row or column as the tensor cores count them. */
 KW_DEVICE int feature_at(int place) {
-    return place % 8 / 2 * 4 + place / 8 * 2 + place % 2;
+    return place / KW_SQUARE * KW_SQUARE + place % 8 / 2 * 4 + place / 8 % 2 * 2 + place % 2;
 }
 
 KW_DEVICE int place_of(int feature) {
-    return feature / 2 % 2 * 8 + feature / 4 * 2 + feature % 2;
+    return feature / KW_SQUARE * KW_SQUARE + feature / 2 % 2 * 8 + feature / 4 % 4 * 2 +
+           feature % 2;
 }
 
 /* The first of the lane's four features, in square `square` of a row. */
@@ -34,6 +35,17 @@ struct Floats {
             change(rows[i / 4][i % 4], i / 4, i % 4);
     }
 };
+
+template <class Array>
+constexpr int squares_in = sizeof(Array) / sizeof(Floats);
+
+/* Calls change(value, square, row, column). */
+template <int COUNT, class Change>
+KW_DEVICE void each_value(Floats (&squares)[COUNT], Change change) {
+#pragma unroll
+    for (int square = 0; square < COUNT; square++)
+        squares[square].each([&](float &value, int r, int c) { change(value, square, r, c); });
+}
 
 /* The left operand of a product: four 8 x 8 quarters, down and then across. */
 struct Halves {
@@ -57,13 +69,19 @@ struct Halves {
 
     /* In shared memory, each quarter is row-major. */
     __device__ __forceinline__ void store(unsigned address) const {
+#if __CUDA_ARCH__ >= 900
+        asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                         address + lane() * KW_CHUNK_BYTES),
+                     "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                     : "memory");
+#else
 #pragma unroll
         for (int i = 0; i < 4; i++)
             pipeline::shared<unsigned>(address + (i * KW_WARP + lane()) * 4) = words[i];
+#endif
     }
 
-    /* TURNED transposes each quarter, which makes the square a right operand whose depth is its
-     * rows. */
+    /* TURNED transposes each quarter. */
     template <bool TURNED>
     KW_DEVICE Halves load(unsigned address) {
         Halves to;
@@ -75,19 +93,6 @@ struct Halves {
         return {turned.words[0], turned.words[2], turned.words[1], turned.words[3]};
     }
 };
-
-/* A right operand has its quarters in the same order: along its depth first. */
-KW_DEVICE void add_product(Floats &sums, const Halves &left, const Halves &right) {
-    tensor::mma(&sums.rows[0][0], &sums.rows[1][0], left.words, &right.words[0]);
-    tensor::mma(&sums.rows[0][2], &sums.rows[1][2], left.words, &right.words[2]);
-}
-
-/* Where the weight from feature `from` to feature `to` lies in a packed square, in values. Each
- * lane's part of the right operand is one chunk. */
-KW_DEVICE int packed_at(int from, int to) {
-    const int place = place_of(to);
-    return (place % 8 * 4 + from / 4) * KW_TENSOR_CHUNK + place / 8 * 4 + from % 4;
-}
 
 /* A dense f32 matrix of the batch. Rows past the end repeat the last, so that they can overflow
  * only if it does. */
@@ -101,33 +106,36 @@ struct Samples {
         : data(const_cast<float *>(data)), count(count), width(width),
           in_quads(width % 4 == 0 && uintptr_t(data) % sizeof(float4) == 0) {}
 
-    __device__ __forceinline__ Floats load(int64_t band_row, int square) const {
-        Floats to = {};
-        const int feature = first_feature(square);
-#pragma unroll
-        for (int r = 0; r < 2; r++) {
-            const float *from = data + min(band_row + tensor_row(r), count - 1) * width + feature;
-            if (!in_quads) {
-#pragma unroll
-                for (int c = 0; c < 4; c++)
-                    if (feature + c < width) to.rows[r][c] = __ldg(from + c);
-            } else if (feature < width) {
-                const float4 quad = __ldg(reinterpret_cast<const float4 *>(from));
-                to.rows[r][0] = quad.x, to.rows[r][1] = quad.y;
-                to.rows[r][2] = quad.z, to.rows[r][3] = quad.w;
-            }
+    template <int COUNT>
+    __device__ __forceinline__ void load(int64_t band_row, Floats (&to)[COUNT]) const {
+        const float *rows[] = {data + min(band_row + tensor_row(0), count - 1) * width,
+                               data + min(band_row + tensor_row(1), count - 1) * width};
+        if (!in_quads) {
+            each_value(to, [&](float &value, int square, int r, int c) {
+                const int feature = first_feature(square) + c;
+                value = feature < width ? __ldg(rows[r] + feature) : 0;
+            });
+            return;
         }
-        return to;
+#pragma unroll
+        for (int at = 0; at < 2 * COUNT; at++) {
+            const int feature = first_feature(at / 2);
+            const float4 *from = reinterpret_cast<const float4 *>(rows[at % 2] + feature);
+            const float4 quad = feature < width ? __ldg(from) : float4{0, 0, 0, 0};
+            float *own = to[at / 2].rows[at % 2];
+            own[0] = quad.x, own[1] = quad.y, own[2] = quad.z, own[3] = quad.w;
+        }
     }
 
-    __device__ __forceinline__ void store(int64_t band_row, int square, const Floats &from) const {
-        const int feature = first_feature(square);
+    template <int COUNT>
+    __device__ __forceinline__ void store(int64_t band_row, const Floats (&from)[COUNT]) const {
 #pragma unroll
-        for (int r = 0; r < 2; r++) {
-            const int64_t row = band_row + tensor_row(r);
+        for (int at = 0; at < 2 * COUNT; at++) {
+            const int64_t row = band_row + tensor_row(at % 2);
+            const int feature = first_feature(at / 2);
             if (row >= count || feature >= width) continue;
             float *to = data + row * width + feature;
-            const float *quad = from.rows[r];
+            const float *quad = from[at / 2].rows[at % 2];
             if (in_quads) {
                 __stcs(reinterpret_cast<float4 *>(to), {quad[0], quad[1], quad[2], quad[3]});
             } else {

@@ -54,7 +54,7 @@ struct Slot {
                   bias = at - own.breadth * own.depth * KW_SQUARE_VALUES;
         const int place =
             bias >= 0 ? bias : square / own.depth * KW_SQUARE + at / KW_SQUARE % KW_SQUARE;
-        output = place / KW_SQUARE * KW_SQUARE + feature_at(place % KW_SQUARE);
+        output = feature_at(place);
         input = bias >= 0 ? -1 : square % own.depth * KW_SQUARE + at % KW_SQUARE;
     }
 
@@ -66,22 +66,16 @@ struct Slot {
     }
 
     __device__ void pack(const kw_fused_net &net, float value) const {
-        const auto put = [&](char *squares, int depth, int from, int to) {
-            const int square = to / KW_SQUARE * depth + from / KW_SQUARE;
-            reinterpret_cast<__half *>(
-                squares + square * KW_SQUARE_BYTES)[packed_at(from % KW_SQUARE, to % KW_SQUARE)] =
-                __float2half_rn(value);
-        };
         const kw_fused_layer &own = net.layers[layer];
-        float *biases = reinterpret_cast<float *>(net.stages + net.stage_starts[layer]);
+        char *stage = net.stages + net.stage_starts[layer];
         if (input < 0) {
-            biases[output] = value;
+            reinterpret_cast<float *>(stage + kw_weight_bytes(&own))[output] = value;
             return;
         }
-        put(reinterpret_cast<char *>(biases + own.breadth * KW_SQUARE), own.depth, input, output);
-        if (layer > 0)
-            put(net.stages + net.stage_starts[kw_backward_stage(&net, layer)], own.breadth, output,
-                input);
+        const int from = place_of(input),
+                  line = from / 8 * own.breadth * KW_SQUARE + place_of(output);
+        reinterpret_cast<__half *>(stage + line * KW_CHUNK_BYTES)[from % 8] =
+            __float2half_rn(value);
     }
 };
 
