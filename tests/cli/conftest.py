@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import subprocess
 from pathlib import Path
 
@@ -11,9 +12,15 @@ DEFAULT = Path(__file__).parents[2] / "build/bin/kernweld"
 BINARY = Path(os.environ.get("KERNWELD_COMMAND", DEFAULT)).resolve()
 
 
+def heed_ctrl_c():
+    """A shell's background jobs ignore it, and so would their children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 class Command:
     def start(self, line, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        options.setdefault("preexec_fn", heed_ctrl_c)
         return subprocess.Popen([BINARY, *shlex.split(line)], **options)
 
     def __call__(self, line, status=0, feed=None, **options):

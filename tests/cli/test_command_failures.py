@@ -112,7 +112,6 @@ def test_interrupt_once_the_bar_shows(kernweld, number):
     process = kernweld.start(
         "knn big.npy -k 1 --metric chebyshev --device cpu --threads 1 -o out.npy --distances d.csv",
         stderr=terminal,
-        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     )
     os.close(terminal)
     try:

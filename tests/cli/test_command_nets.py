@@ -120,7 +120,7 @@ def test_a_series_may_run_backwards_and_have_more_inputs(kernweld, prices):
 def test_ctrl_c_leaves_a_checkpoint_that_resumes_with_the_same_bits(kernweld, blobs):
     line = "train x.npy y.npy --layers 'dense 16 relu, dropout 0.1, dense 3' --batch 1 --device cpu"
     Path("m").write_text("old")
-    with kernweld.start(f"{line} --epochs 1000000 -o m") as process:
+    with kernweld.start(f"{line} --epochs 20000 -o m") as process:
         while "epoch 2 of" not in process.stderr.readline():
             assert process.poll() is None
         process.send_signal(signal.SIGINT)

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "support/formulas.h"
 
@@ -129,6 +130,19 @@ static void queued_runs_keep_their_own_numbers(void **state) {
     kw_context_destroy(context);
 }
 
+/* The process's executable memory that no file backs. */
+static int64_t generated_code_bytes(void) {
+    FILE *maps = fopen("/proc/self/maps", "r");
+    assert_non_null(maps);
+    int64_t bytes = 0;
+    for (char line[4096], *at; fgets(line, sizeof line, maps);) {
+        const uint64_t start = strtoull(line, &at, 16), end = strtoull(at + 1, &at, 16);
+        if (at[3] == 'x' && !strpbrk(at, "/[")) bytes += (int64_t)(end - start);
+    }
+    assert_int_equal(fclose(maps), 0);
+    return bytes;
+}
+
 static void the_cache_of_kernels_is_bounded(void **state) {
     (void)state;
     enum { FORMULAS = 300 }; /* more than it holds */
@@ -144,11 +158,13 @@ static void the_cache_of_kernels_is_bounded(void **state) {
         bind_matrix(context, plan, "x", KW_ROLE_PARAMETER, KW_F32, 1, 1, NULL);
         expect_values(context, plan, 1, VALUES(i + 2), 0);
         kw_plan_destroy(plan);
-        kw_context_memory(context, &used[i / FORMULAS], NULL);
+        if (i % FORMULAS == FORMULAS - 1) used[i / FORMULAS] = generated_code_bytes();
     }
     assert_int_equal(used[1], used[0]);
+    const bool generates = used[0] > 0;
     kw_plan_destroy(first);
     kw_context_destroy(context);
+    if (!generates) skip();
 }
 
 static void a_long_reduction_can_be_cancelled(void **state) {
@@ -160,6 +176,7 @@ static void a_long_reduction_can_be_cancelled(void **state) {
     expect_ok(context, kw_array_create(context, KW_F32, 1, (int64_t[]){POINTS}, &sums));
     bind_matrix(context, plan, "x", KW_ROLE_I, KW_F32, POINTS, 1, NULL);
     bind_matrix(context, plan, "y", KW_ROLE_J, KW_F32, POINTS, 1, NULL);
+    expect_ok(context, kw_context_wait(context)); /* or zeroing y may be cancelled too */
     expect_ok(context, kw_plan_run(plan, sums, NULL));
     kw_future *future = NULL;
     expect_ok(context, kw_future_create(context, &future));
