@@ -77,8 +77,13 @@ KW_INLINE void down_panel(const kw_dense_product *p, int vectors, int64_t column
     int64_t row = 0;
     for (; row + ROWS <= p->rows; row += ROWS)
         tile(p, ROWS, vectors, row, column);
-    for (; row + 2 <= p->rows; row += 2)
+    if (row + 4 <= p->rows) {
+        tile(p, 4, vectors, row, column);
+        row += 4;
+    } else if (row + 2 <= p->rows) {
         tile(p, 2, vectors, row, column);
+        row += 2;
+    }
     if (row < p->rows) tile(p, 1, vectors, row, column);
 }
 

@@ -13,11 +13,11 @@
 #include "runtime/pool.h"
 
 enum {
-    TILE = 48, /* rows: 64 inputs, 64 outputs and their weights then fit in L1 together */
+    TILE = 96, /* rows: 64 inputs and a panel of weights then fit in L1 together */
     BAND = 48, /* outputs: whole register tiles, and whole vectors */
     CHUNK = 384,
     MOST_SLICES = 64,
-    LEAST_SLICE = 4 * TILE,
+    LEAST_SLICE = 2 * TILE,
     MOST_SLICED_PARAMETERS = 1 << 16, /* two packed copies and the gradients fit in L2 */
     /* The least that pays for another thread. */
     PRODUCTS_A_THREAD = 1 << 18,
@@ -286,7 +286,7 @@ static double train_by_chunks(kw_device *device, work *self) {
     double loss = 0;
     for (int64_t i = 0; i * CHUNK < self->batch->rows; i++) {
         self->rows = kw_range_piece((kw_range){0, self->batch->rows}, i, CHUNK);
-        each_tile(device, self, 2 * TILE, train_chunk_tile);
+        each_tile(device, self, TILE, train_chunk_tile);
         kw_pool_run_on(device->host.pool, workers_for_rows(device, self), self->mlp->band_count,
                        sum_chunk_band, self);
         loss += sum_losses(&self->mlp->state, (kw_range){0, self->rows.count});
