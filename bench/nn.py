@@ -144,7 +144,12 @@ def fused(machine: Machine, width: int, batch: int, goals: tuple[float, float] |
                 repeats, False, lib.kw_net_step, net._handle, inputs, targets, None, None
             ),
         )
-    theirs = best_times(lambda: (infer_with_torch(), machine.finish()), step_with_torch)
+
+    def infer_and_wait() -> None:
+        infer_with_torch()
+        machine.finish()
+
+    theirs = best_times(infer_and_wait, step_with_torch)
     result = Result()
     for name, seconds, rival in zip(("inference", "Adam step"), ours, theirs, strict=True):
         note = f"PyTorch in f16: {rival * 1e3:.2f} ms"

@@ -103,13 +103,12 @@ static kw_status submit(kw_context *context, const kw_array *const arrays[ARRAYS
         return kw_fail(error, KW_INVALID, "parameters is %s, but must hold f64 or f32",
                        kw_form_of(like).text);
     if (step < 1) return kw_fail(error, KW_INVALID, "step is %" PRId64 ", but counts from 1", step);
-    optimize_task call = {.context = context,
-                          .descent = kw_descent_of(&options),
-                          .step = step,
-                          .count = options.optimizer == KW_MOMENTUM ? SECOND_MOMENT : ARRAYS};
+    const int count = options.optimizer == KW_MOMENTUM ? SECOND_MOMENT : ARRAYS;
+    optimize_task call = {
+        .context = context, .descent = kw_descent_of(&options), .step = step, .count = count};
     if (kw_check_like(context, arrays[GRADIENT], names[GRADIENT], like, call.views, error))
         return KW_INVALID;
-    for (int i = PARAMETERS; i < call.count; i++) {
+    for (int i = PARAMETERS; i < count; i++) {
         if (kw_array_check_output(context, arrays[i], names[i], like, error) ||
             kw_check_apart(arrays[i], names[i], arrays, i, error))
             return KW_INVALID;

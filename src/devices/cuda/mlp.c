@@ -71,7 +71,8 @@ static footprint fit(const kw_gpu *gpu, const kw_fused_net *net, bool learns, bo
     if (learns) {
         const kw_fused_layer *last = &net->layers[net->count - 1];
         use.warp_bytes = (last->stash + last->depth + last->breadth) * KW_SQUARE_BYTES;
-        use.warps = (int32_t)kw_min(use.warps, room / use.warp_bytes / team_of(gpu) * team_of(gpu));
+        while (use.warps > 0 && use.warps * use.warp_bytes > room)
+            use.warps -= team_of(gpu);
     }
     use.resident = all + use.warps * use.warp_bytes <= shared_bytes;
     use.weight_bytes = use.resident ? all : in_turns;
