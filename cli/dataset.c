@@ -150,9 +150,7 @@ static outcome load_labels(kw_context *context, const data_source *source, datas
                         read_rows(context, source->labels, table, &data->y);
     kw_table_destroy(table);
     if (failed) return FAILURE;
-    if (data->y.count == data->x.count) return SUCCESS;
-    return fail("%s has %" PRId64 " rows, but needs one for each of the %" PRId64 " in %s",
-                source->labels, data->y.count, data->x.count, source->path);
+    return check_row_count(source->labels, data->y.count, source->path, data->x.count);
 }
 
 outcome load_dataset(kw_context *context, const data_source *source, dataset *data) {

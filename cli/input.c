@@ -96,10 +96,14 @@ static outcome load_whole_numbers(kw_context *context, const char *path, input *
     return SUCCESS;
 }
 
+outcome check_row_count(const char *path, int64_t rows, const char *owner, int64_t owner_rows) {
+    if (rows == owner_rows) return SUCCESS;
+    return fail("%s has %" PRId64 " rows, but needs one for each of the %" PRId64 " in %s", path,
+                rows, owner_rows, owner);
+}
+
 static outcome check_rows(const input *numbers, const input *owner) {
-    if (numbers->rows == owner->rows) return SUCCESS;
-    return fail("%s has %" PRId64 " rows, but needs one for each of the %" PRId64 " in %s",
-                numbers->path, numbers->rows, owner->rows, owner->path);
+    return check_row_count(numbers->path, numbers->rows, owner->path, owner->rows);
 }
 
 outcome load_integers(kw_context *context, const char *path, const input *owner, input *numbers) {

@@ -44,6 +44,9 @@ outcome load_column(kw_context *context, const char *path, const input *owner, i
 /* The same of any numbers, left in `array`. */
 outcome load_vector(kw_context *context, const char *path, const input *owner, input *numbers);
 
+/* The file `path` must have a row for each of the file `owner`'s. */
+outcome check_row_count(const char *path, int64_t rows, const char *owner, int64_t owner_rows);
+
 /* Both must have as many columns, and in the same order where they are named. */
 outcome check_same_columns(const input *first, const input *second);
 

@@ -169,5 +169,9 @@ def test_a_nan_loss_leaves_the_old_model(kernweld, blobs):
 def test_damaged_models_and_wrong_data_are_refused(kernweld, blobs):
     kernweld(f"train x.npy y.npy {LAYERS} --epochs 1 -o m")
     kernweld.refuses("predict m all.csv", "4 values a sample, but the network needs 3")
+    np.save("few.npy", blobs[:7])
+    kernweld.refuses(
+        "predict m x.npy few.npy", "7 rows, but needs one for each of the 600 in x.npy"
+    )
     Path("m").write_bytes(Path("m").read_bytes()[:-1] + b"\x01")
     kernweld.refuses("predict m x.npy", "checksum")
