@@ -24,6 +24,16 @@ for group in "$@"; do
         want libcmocka-dev has_header cmocka.h
         want locales test -f /usr/share/i18n/locales/de_DE
         ;;
+    mingw) want gcc-mingw-w64-x86-64-win32 has_program x86_64-w64-mingw32-gcc-win32 ;;
+    wine)
+        want wine has_program wine
+        want wine64 test -x /usr/lib/wine/wine64
+        ;;
+    display) # for Direct3D under Wine
+        want xvfb has_program xvfb-run
+        want xauth has_program xauth
+        want mesa-vulkan-drivers compgen -G '/usr/share/vulkan/icd.d/lvp_icd*'
+        ;;
     python) want python3-venv python3 -c 'import ensurepip, venv' ;;
     lint)
         want clang-format has_program clang-format
