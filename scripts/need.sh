@@ -39,6 +39,10 @@ for group in "$@"; do
         want clang-format has_program clang-format
         want clang-tidy has_program clang-tidy
         ;;
+    mpi)
+        want libopenmpi-dev has_program mpicc
+        want openmpi-bin has_program mpirun
+        ;;
     fashion) want dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist ;;
     download) want curl has_program curl ;;
     *)
