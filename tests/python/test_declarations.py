@@ -1,17 +1,14 @@
 """Holds the ctypes declarations against the headers."""
 
 import ctypes
-import re
 
 import pytest
+from headers import Interface
 
 import kernweld as kw
 from kernweld import _library
 
-from . import ROOT
-
-TEXT = "".join((ROOT / "include" / name).read_text() for name in ("kernweld.h", "kernweld_nn.h"))
-HEADER = re.sub(r"/\*.*?\*/", "", TEXT, flags=re.S)
+HEADERS = Interface()
 STRUCTS = {struct.c_name: struct for struct in _library.Options.__subclasses__()}
 VALUES = {
     "void": None,
@@ -19,46 +16,33 @@ VALUES = {
     "int64_t": ctypes.c_int64,
     "uint64_t": ctypes.c_uint64,
     "double": ctypes.c_double,
-    **dict.fromkeys(re.findall(r"typedef int32_t (\w+);", HEADER), ctypes.c_int32),
     **STRUCTS,
 }
-POINTERS = {
-    "char": ctypes.c_char_p,
-    **dict.fromkeys(["void", *re.findall(r"typedef struct \w+ (\w+);", HEADER)], ctypes.c_void_p),
-}
+POINTERS = {"char": ctypes.c_char_p, **dict.fromkeys(["void", *HEADERS.handles], ctypes.c_void_p)}
 
 
-def parse(declaration):
-    """The name and the ctypes type in, say, `const int64_t *shape`."""
-    base, stars, name = re.fullmatch(
-        r"\s*(?:const )?(\w+)\s*(\**)\s*(\w*)\s*", declaration
-    ).groups()
-    depth = len(stars)
+def ctype_of(variable):
+    base, depth = HEADERS.aliases.get(variable.base, variable.base), variable.stars
     ctype, depth = (
         (POINTERS[base], depth - 1) if depth and base in POINTERS else (VALUES[base], depth)
     )
     for _ in range(depth):
         ctype = ctypes.POINTER(ctype)
-    return name, ctype
+    return ctype
 
 
 def test_functions():
     for name, declared in _library.SIGNATURES.items():
-        result, arguments = re.search(
-            rf"KW_API ([\w *]+)KW_CALL {name}\((.*?)\)", HEADER, re.S
-        ).groups()
-        parts = [result] if arguments == "void" else [result, *arguments.split(",")]
-        assert declared == tuple(parse(part)[1] for part in parts), name
+        result, arguments = HEADERS.functions[name]
+        assert declared == tuple(map(ctype_of, (result, *arguments))), name
 
 
 @pytest.mark.parametrize("name", STRUCTS)
 def test_structs(name):
-    body = re.search(rf"typedef struct {name} {{(.*?);\s*}}", HEADER, re.S)[1]
-    assert STRUCTS[name]._fields_ == tuple(map(parse, body.split(";")))
+    assert STRUCTS[name]._fields_ == tuple((f.name, ctype_of(f)) for f in HEADERS.structs[name])
 
 
 def test_constants():
-    header = {name: int(value) for name, value in re.findall(r"KW_(\w+) = (\d+)", HEADER)}
     ours = {name: value for name, value in vars(_library).items() if type(value) is int}
     for prefix, codes in (
         ("", _library.TYPES),
@@ -68,8 +52,8 @@ def test_constants():
         ("REDUCE_", _library.REDUCTIONS),
     ):
         ours |= {prefix + name.upper(): code for name, code in codes.items()}
-    assert ours == {name: header[name] for name in ours}
+    assert ours == {name: HEADERS.constants["KW_" + name] for name in ours}
 
 
 def test_version():
-    assert kw.__version__ == ".".join(re.findall(r"#define KW_VERSION_\w+ (\d+)", HEADER))
+    assert kw.__version__ == ".".join(HEADERS.version.values())
