@@ -25,13 +25,8 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
-# Exactness rests on -ffp-contract=off: only a written fma may fuse.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                    -Wvla -ffp-contract=off -fno-math-errno)
-add_compile_definitions(_GNU_SOURCE)
-if(KW_WERROR)
-  add_compile_options(-Werror)
-endif()
+include(cmake/compiler.cmake)
+include(cmake/export.cmake)
 if(KW_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
@@ -46,7 +41,9 @@ if(KW_TOOLS)
   add_subdirectory(io)
   add_subdirectory(cli)
 endif()
-add_subdirectory(bench)
+if(NOT WIN32)
+  add_subdirectory(bench)
+endif()
 add_subdirectory(examples)
 if(SKBUILD) # the Python wheel carries the library as one plain file
   install(FILES $<TARGET_FILE:kernweld> DESTINATION kernweld COMPONENT python

@@ -4,6 +4,7 @@
 #   make demo    classify Fashion-MNIST on the best device present
 #   make test    the C and Python tests
 #   make lint    formatters, linters and type checks; FILES='a.c b.py' narrows it
+#   make windows the same for Windows, in build/windows/bin/, with mingw-w64
 #   make bench   time against the rivals; ROWS='knn-*' picks rows, DEVICE=cuda the device
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -14,7 +15,7 @@ MAKEFLAGS += --no-print-directory
 
 build = cmake -S . -B build $(1) $(CMAKE_FLAGS) && cmake --build build -j $(JOBS)
 
-.PHONY: all demo test lint bench clean
+.PHONY: all demo test lint bench windows clean
 .NOTPARALLEL:
 
 all:
@@ -40,6 +41,12 @@ lint: build/venv/lint.installed
 bench: all build/venv/bench.installed
 	@data=$$(scripts/fashion.sh) && set -f && \
 	    KERNWELD_FASHION="$$data" build/venv/bin/python -m bench --device $(DEVICE) $(ROWS)
+
+windows:
+	@scripts/need.sh mingw windows
+	@libraries=$$(scripts/windows-libraries.sh) && \
+	    cmake -S . -B build/windows -DCMAKE_TOOLCHAIN_FILE=cmake/mingw.cmake -DKW_CUDA=OFF \
+	    -DCMAKE_FIND_ROOT_PATH="$$libraries" $(CMAKE_FLAGS) && cmake --build build/windows -j $(JOBS)
 
 clean:
 	rm -rf build

@@ -30,8 +30,9 @@ outcome add_binding(bindings *all, const char *argument, kw_role role) {
     const bool named = length > 0 && argument[length] == '=';
     char numbered[16];
     (void)snprintf(numbered, sizeof numbered, "_%d", all->unnamed += !named);
-    *added = (binding){named ? strndup(argument, length) : strdup(numbered), .role = role};
+    *added = (binding){strdup(named ? argument : numbered), .role = role};
     if (!added->name) return fail("out of memory for the arguments");
+    if (named) added->name[length] = '\0';
     for (const binding *earlier = each; earlier < added; earlier++)
         if (strcmp(earlier->name, added->name) == 0)
             return misuse("%s is given twice", added->name);

@@ -5,7 +5,8 @@
 #include <png.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "system.h"
 
 outcome create_canvas(canvas *self, int64_t width, int64_t height, colour ground) {
     *self = (canvas){width, height, allocate(height, width, 3)};

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "system.h"
 
 static bool is_number(const char *text) {
     return *text && !text[strspn(text, "0123456789")];

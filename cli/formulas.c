@@ -117,9 +117,11 @@ static outcome open_outputs(formula_job *job) {
 
 static outcome allocate_result(formula_job *job) {
     job->count = 1;
-    for (int32_t axis = 0; axis < job->rank; axis++)
-        if (__builtin_mul_overflow(job->count, job->shape[axis], &job->count))
+    for (int32_t axis = 0; axis < job->rank; axis++) {
+        if (job->count > 0 && job->shape[axis] > INT64_MAX / job->count)
             return fail("the result has more than 2^63 values");
+        job->count *= job->shape[axis];
+    }
     if (has_indices(&job->settings)) {
         job->type = KW_F64; /* as the distances of knn are */
         if (!(job->indices = allocate(job->count, 1, sizeof *job->indices))) return FAILURE;

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+
+#include "system.h"
 
 const option csv_options[] = {
     {"--columns", "LIST", OPTION_TEXT, offsetof(csv_settings, columns),

@@ -1,13 +1,11 @@
 /* The `kernweld` command: finds the subcommand, and sees the process out. */
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "arguments.h"
 #include "progress.h"
+#include "system.h"
 
 static const command *const commands[] = {&knn_command,      &kmeans_command,  &map_command,
                                           &pairwise_command, &train_command,   &predict_command,
@@ -56,19 +54,7 @@ static outcome dispatch(operands arguments) {
     return misuse("there is no command \"%s\"\nTry 'kernweld --help'.", name);
 }
 
-/* Keeps our own files from taking the number of a standard stream that is closed. Using the stream
- * still fails, as each stand-in is open in the wrong direction. */
-static void hold_standard_streams(void) {
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
-        if (fcntl(stream, F_GETFD) < 0)
-            (void)open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
-}
-
-int main(int count, char **values) {
-    hold_standard_streams();
-    /* A closed pipe or a size limit is then a failed write, after which drafts are removed. */
-    (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGXFSZ, SIG_IGN);
+int run_command(int count, char **values) {
     outcome result = dispatch((operands){values + 1, count - 1});
     if (fflush(stdout) != 0 || ferror(stdout))
         result = fail("standard output: cannot write it: %s", strerror(errno));

@@ -3,9 +3,8 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
-#include <time.h>
-#include <unistd.h>
+
+#include "system.h"
 
 enum { BAR_WIDTH = 30, LINE_WIDTH = 60, TICK_NANOSECONDS = 100000000, NANOSECONDS = 1000000000 };
 
@@ -21,13 +20,7 @@ static void on_interrupt(int number) {
 }
 
 void catch_interrupts(void) {
-    const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-    for (int i = 0; i < COUNT_OF(numbers); i++) {
-        struct sigaction action;
-        if (sigaction(numbers[i], NULL, &action) != 0 || action.sa_handler == SIG_IGN) continue;
-        action.sa_handler = on_interrupt;
-        (void)sigaction(numbers[i], &action, NULL);
-    }
+    handle_stop_signals(on_interrupt);
 }
 
 bool was_interrupted(void) {
@@ -43,9 +36,7 @@ void pass_on_interrupt(void) {
 }
 
 double seconds_now(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec / NANOSECONDS;
+    return (double)kw_now() / NANOSECONDS;
 }
 
 static void draw(const progress *self) {
@@ -59,45 +50,41 @@ static void draw(const progress *self) {
 
 /* Sleeps for a tick, with the mutex held before and after; false once the work has ended. */
 static bool tick(progress *self) {
-    struct timespec until;
-    (void)clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + TICK_NANOSECONDS) / NANOSECONDS;
-    until.tv_nsec = (until.tv_nsec + TICK_NANOSECONDS) % NANOSECONDS;
-    while (!self->ended && pthread_cond_timedwait(&self->wake, &self->mutex, &until) == 0) {
+    const int64_t until = kw_now() + TICK_NANOSECONDS;
+    while (!self->ended && kw_condition_wait(&self->wake, &self->mutex, until)) {
     }
     return !self->ended;
 }
 
-static void *watch(void *argument) {
+static void watch(void *argument) {
     progress *self = argument;
-    const bool on_terminal = isatty(STDERR_FILENO);
+    const bool on_terminal = errors_go_to_a_terminal();
     bool drawn = false;
-    (void)pthread_mutex_lock(&self->mutex);
+    kw_mutex_lock(&self->mutex);
     while (tick(self)) {
         if (interrupt) kw_context_cancel(self->context);
         if (on_terminal) draw(self);
         drawn = on_terminal;
     }
-    (void)pthread_mutex_unlock(&self->mutex);
+    kw_mutex_unlock(&self->mutex);
     if (drawn) (void)fprintf(stderr, "\r%*s\r", LINE_WIDTH, "");
-    return NULL;
 }
 
 outcome progress_begin(progress *self, kw_context *context) {
-    *self = (progress){.context = context,
-                       .mutex = PTHREAD_MUTEX_INITIALIZER,
-                       .wake = PTHREAD_COND_INITIALIZER,
-                       .start = seconds_now()};
-    const int cause = pthread_create(&self->thread, NULL, watch, self);
-    return cause ? fail("cannot start a thread: %s", strerror(cause)) : SUCCESS;
+    *self = (progress){.context = context, .start = seconds_now()};
+    kw_mutex_init(&self->mutex);
+    kw_condition_init(&self->wake);
+    return kw_thread_start(&self->thread, watch, self) ? SUCCESS : fail("cannot start a thread");
 }
 
 outcome progress_end(progress *self, kw_status status) {
     if (!status) status = kw_context_wait(self->context);
-    (void)pthread_mutex_lock(&self->mutex);
+    kw_mutex_lock(&self->mutex);
     self->ended = true;
-    (void)pthread_cond_signal(&self->wake);
-    (void)pthread_mutex_unlock(&self->mutex);
-    (void)pthread_join(self->thread, NULL);
+    kw_condition_wake_all(&self->wake);
+    kw_mutex_unlock(&self->mutex);
+    kw_thread_join(&self->thread);
+    kw_condition_destroy(&self->wake);
+    kw_mutex_destroy(&self->mutex);
     return check_interrupt() ? FAILURE : check(self->context, status);
 }

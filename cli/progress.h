@@ -2,8 +2,7 @@
 #ifndef KW_CLI_PROGRESS_H
 #define KW_CLI_PROGRESS_H
 
-#include <pthread.h>
-
+#include "base/thread.h"
 #include "report.h"
 
 /* From now on Ctrl-C, SIGTERM and SIGHUP ask the command to stop, so that it can clean up. A second
@@ -23,9 +22,9 @@ double seconds_now(void);
 /* A thread that draws the bar, on a terminal only, and cancels the work on an interrupt. */
 typedef struct progress {
     kw_context *context;
-    pthread_t thread;
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
+    kw_thread thread;
+    kw_mutex mutex;
+    kw_condition wake;
     bool ended;
     double start;
 } progress;

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "base/compiler.h"
 #include "kernweld.h"
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
@@ -12,8 +13,8 @@
 typedef enum { SUCCESS = 0, FAILURE = 1, WRONG_USAGE = 2 } outcome;
 
 /* Both print a line on standard error; `complain` puts "kernweld: " first. */
-void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
-void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void note(const char *format, ...) KW_PRINTF(1, 2);
+void complain(const char *format, ...) KW_PRINTF(1, 2);
 
 /* Macros, so that analysers see what is returned. */
 #define fail(...) (complain(__VA_ARGS__), FAILURE)

@@ -30,11 +30,7 @@
 
 #if defined(_WIN32)
 #define KW_CALL __cdecl
-#if defined(KW_BUILDING)
-#define KW_API __declspec(dllexport)
-#else
 #define KW_API
-#endif
 #else
 #define KW_CALL
 #define KW_API __attribute__((visibility("default")))

@@ -1,10 +1,10 @@
-/* Every call to the operating system. A handle is a file descriptor, or -1. */
+/* Whole reads and writes, and drafts, over os.h. A handle is a file descriptor, or -1. */
 #ifndef KW_IO_SYSTEM_H
 #define KW_IO_SYSTEM_H
 
 #include <stdbool.h>
 
-#include "bytes.h"
+#include "base/error.h"
 
 /* "-" is standard input. `size` is -1 where it is not known, as for a pipe. */
 kw_status kw_system_open(const char *path, int *handle, int64_t *size, kw_error *error);
@@ -40,8 +40,5 @@ kw_status kw_draft_publish(kw_draft *draft, bool retractable, kw_error *error);
 void kw_draft_retract(kw_draft *draft);
 
 void kw_draft_destroy(kw_draft *draft);
-
-/* Fills `to`, which is empty, with the UTF-8 for UTF-16 that starts with a byte-order mark. */
-kw_status kw_system_from_utf16(kw_bytes *to, const kw_bytes *from, kw_error *error);
 
 #endif

@@ -25,6 +25,11 @@ for group in "$@"; do
         want locales test -f /usr/share/i18n/locales/de_DE
         ;;
     mingw) want gcc-mingw-w64-x86-64-win32 has_program x86_64-w64-mingw32-gcc-win32 ;;
+    windows)
+        want cmake has_program cmake
+        want dpkg-dev has_program dpkg-source
+        want libz-mingw-w64-dev test -f /usr/x86_64-w64-mingw32/lib/libz.a
+        ;;
     wine)
         want wine has_program wine
         want wine64 test -x /usr/lib/wine/wine64

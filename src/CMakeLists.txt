@@ -7,13 +7,13 @@ target_include_directories(kernweld_headers INTERFACE ${PROJECT_SOURCE_DIR}/incl
 # Tests of the internals link these objects; everything else links the library.
 add_library(kernweld_objects OBJECT
   base/error.c
-  base/executable.c
-  base/library.c
   base/memory.c
-  base/system.c
   base/text.c
-  base/thread.c
   base/view.c
+  base/${KW_SYSTEM}/executable.c
+  base/${KW_SYSTEM}/library.c
+  base/${KW_SYSTEM}/system.c
+  base/${KW_SYSTEM}/thread.c
 
   formula/builtins.c
   formula/code.c
@@ -108,8 +108,11 @@ add_library(kernweld_objects OBJECT
   nn/layers/module.c
   nn/layers/pool.c
 )
-target_compile_definitions(kernweld_objects PRIVATE KW_BUILDING)
-target_link_libraries(kernweld_objects PUBLIC kernweld_headers Threads::Threads ${CMAKE_DL_LIBS} m)
+if(MINGW)
+  target_sources(kernweld_objects PRIVATE base/windows/mingw_maths.c)
+endif()
+target_link_libraries(kernweld_objects PUBLIC kernweld_headers Threads::Threads ${CMAKE_DL_LIBS}
+                      ${KW_LIBM})
 
 add_subdirectory(devices/cpu)
 add_subdirectory(devices/cuda)
@@ -117,3 +120,6 @@ add_subdirectory(devices/cuda)
 add_library(kernweld SHARED)
 target_link_libraries(kernweld PRIVATE kernweld_objects)
 target_include_directories(kernweld PUBLIC ${PROJECT_SOURCE_DIR}/include)
+file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/kernweld*.h)
+list(FILTER headers EXCLUDE REGEX "_(io|mpi|clc)\\.h$") # of other libraries
+kw_export(kernweld ${headers})

@@ -50,6 +50,7 @@ endforeach()
 # Of the internals.
 foreach(name
     base/half
+    base/soft_fma
     base/system
     devices/cpu/encoder
     devices/cpu/jit

@@ -5,7 +5,7 @@
 #include "ascii.h"
 #include "csv/layout.h"
 #include "decimal.h"
-#include "system.h"
+#include "utf16.h"
 
 /* What the numbers so far say about the decimal mark. */
 typedef struct decimal_mark {
@@ -35,7 +35,7 @@ static kw_status read_text(kw_source *source, kw_bytes *text, kw_error *error) {
     if (utf16) {
         const kw_bytes wide = *text;
         *text = (kw_bytes){.limit = wide.limit};
-        status = kw_system_from_utf16(text, &wide, error);
+        status = kw_utf16_decode(text, &wide, error);
         free(wide.data);
         if (status) return status;
         binary = memchr(text->data, 0, (size_t)text->size);

@@ -26,7 +26,12 @@
 #else
 #define KW_UNROLL _Pragma("GCC unroll 16")
 #endif
+#if defined(__MINGW32__) && !defined(__clang__) /* where plain `printf` means Microsoft's old one  \
+                                                 */
+#define KW_PRINTF(text, first) __attribute__((format(gnu_printf, text, first)))
+#else
 #define KW_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#endif
 #define KW_PREFETCH(address) __builtin_prefetch(address)
 #endif
 

@@ -15,20 +15,31 @@ typedef struct kw_float_modes {
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <xmmintrin.h>
 
+enum { KW_X87_DEFAULT = 0x037F, KW_SSE_DEFAULT = 0x1F80, KW_SSE_FLAGS = 0x3F };
+
+/* Not through fesetenv, which under mingw-w64 leaves the SSE unit as it is. */
+static inline void kw_float_modes_reset(void) {
+    __asm__ volatile("fninit");
+    _mm_setcsr(KW_SSE_DEFAULT);
+}
+
 /* Swapping the whole environment takes most of a microsecond here, because of the x87 unit. We
  * compute nothing there, but the C library takes its rounding mode from it. */
 static inline bool kw_float_modes_are_default(unsigned *status) {
-    enum { X87_DEFAULT = 0x037F, SSE_DEFAULT = 0x1F80, SSE_FLAGS = 0x3F };
     unsigned short x87;
     __asm__ volatile("fnstcw %0" : "=m"(x87));
     *status = _mm_getcsr();
-    return x87 == X87_DEFAULT && (*status & ~(unsigned)SSE_FLAGS) == SSE_DEFAULT;
+    return x87 == KW_X87_DEFAULT && (*status & ~(unsigned)KW_SSE_FLAGS) == KW_SSE_DEFAULT;
 }
 
 static inline void kw_float_status_restore(unsigned status) {
     _mm_setcsr(status);
 }
 #else
+static inline void kw_float_modes_reset(void) {
+    (void)fesetenv(FE_DFL_ENV);
+}
+
 static inline bool kw_float_modes_are_default(unsigned *status) {
     *status = 0;
     return false;
@@ -43,7 +54,7 @@ static inline void kw_float_modes_enter(kw_float_modes *saved) {
     saved->were_default = kw_float_modes_are_default(&saved->status);
     if (saved->were_default) return;
     (void)fegetenv(&saved->whole);
-    (void)fesetenv(FE_DFL_ENV);
+    kw_float_modes_reset();
 }
 
 static inline void kw_float_modes_leave(const kw_float_modes *saved) {

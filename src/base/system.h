@@ -9,8 +9,9 @@ int64_t kw_process_id(void);
 /* The CPUs that affinity and the container's quota allow; at least 1. */
 int32_t kw_usable_cpus(void);
 
-/* `cpus`, cut to the tightest CPU quota, rounded up, of the control groups that the file
- * `membership` lists (as /proc/self/cgroup does) and of their parents, all mounted at `root`. */
+/* Linux only: `cpus`, cut to the tightest CPU quota, rounded up, of the control groups that the
+ * file `membership` lists (as /proc/self/cgroup does) and of their parents, all mounted at `root`.
+ */
 int32_t kw_cpus_within_quota(int32_t cpus, const char *membership, const char *root);
 
 /* A hint that saves page faults and TLB misses on a large block. */

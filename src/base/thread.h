@@ -2,12 +2,24 @@
 #ifndef KW_BASE_THREAD_H
 #define KW_BASE_THREAD_H
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
+#if defined(_WIN32) /* spelled without <windows.h>, whose macros take many plain names */
+typedef struct kw_mutex {
+    void *state;
+} kw_mutex;
+typedef struct kw_condition {
+    void *state;
+} kw_condition;
+typedef void *kw_thread_handle;
+#else
+#include <pthread.h>
+
 typedef pthread_mutex_t kw_mutex;
 typedef pthread_cond_t kw_condition;
+typedef pthread_t kw_thread_handle;
+#endif
 
 void kw_mutex_init(kw_mutex *mutex);
 void kw_mutex_destroy(kw_mutex *mutex);
@@ -27,7 +39,7 @@ bool kw_condition_wait(kw_condition *condition, kw_mutex *mutex, int64_t deadlin
 
 /* Stays at one address from start to join. */
 typedef struct kw_thread {
-    pthread_t handle;
+    kw_thread_handle handle;
     void (*run)(void *argument);
     void *argument;
 } kw_thread;

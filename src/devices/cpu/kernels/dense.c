@@ -252,7 +252,8 @@ static float cross_entropy(float *delta, const float *y, int64_t label, int64_t 
     for (int64_t j = 0; j < count; j += LANES32)
         vec_store(delta + j, f32_mul(load_some(delta + j, count - j), f32_set(scale / sum)));
     delta[label] -= scale;
-    return logf(sum) + (most - y[label]);
+    /* Not logf, whose last bit differs between C libraries. */
+    return (float)log((double)sum) + (most - y[label]);
 }
 
 /* ---- The optimiser -------------------------------------------------------------------------- */

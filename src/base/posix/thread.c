@@ -1,10 +1,11 @@
 #include "base/thread.h"
 
 #include <errno.h>
-#include <fenv.h>
 #include <sched.h>
 #include <signal.h>
 #include <time.h>
+
+#include "base/float_modes.h"
 
 enum { NANOSECONDS = 1000000000 };
 
@@ -54,7 +55,7 @@ bool kw_condition_wait(kw_condition *condition, kw_mutex *mutex, int64_t deadlin
 
 static void *enter(void *argument) {
     const kw_thread *thread = argument;
-    (void)fesetenv(FE_DFL_ENV);
+    kw_float_modes_reset();
     thread->run(thread->argument);
     return NULL;
 }
