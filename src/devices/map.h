@@ -13,7 +13,7 @@
 
 /* A compiled recipe: each table has its own struct. It may point into the recipe, which outlives
  * it. Its memory is bounded by the cache, and does not count against the memory limit. */
-typedef void kw_kernel;
+typedef void kw_runnable;
 
 /* Dense, on the device, and of the program's type. `count` may be 0, and is exact in that type. */
 typedef struct kw_table {
@@ -66,16 +66,16 @@ typedef struct kw_map_job {
 } kw_map_job;
 
 typedef struct kw_map_table {
-    kw_status (*compile)(kw_device *device, const kw_map_recipe *recipe, kw_kernel **kernel,
+    kw_status (*compile)(kw_device *device, const kw_map_recipe *recipe, kw_runnable **kernel,
                          kw_error *error);
     /* Work in flight may still use the kernel. */
-    void (*discard)(kw_device *device, kw_kernel *kernel);
+    void (*discard)(kw_device *device, kw_runnable *kernel);
     /* For kw_context_explain, after the program's listing: lines on how the kernel runs, and the
      * code that was generated for it. */
-    void (*describe)(kw_device *device, const kw_kernel *kernel, kw_text *text);
+    void (*describe)(kw_device *device, const kw_runnable *kernel, kw_text *text);
     /* Advances the progress (never starts it) by the product of the shape, and heeds cancelling. A
      * small job takes a few microseconds: it wakes no threads and waits for nothing. */
-    kw_status (*run)(kw_device *device, const kw_kernel *kernel, const kw_map_job *job,
+    kw_status (*run)(kw_device *device, const kw_runnable *kernel, const kw_map_job *job,
                      kw_error *error);
 } kw_map_table;
 

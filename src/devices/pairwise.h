@@ -89,13 +89,13 @@ typedef struct kw_pairwise_job {
 typedef struct kw_pairwise_table {
     bool fast_exp2; /* the device wants KW_OP_FAST_EXP2; otherwise it comes expanded */
     /* These three are as in kw_map_table. */
-    kw_status (*compile)(kw_device *device, const kw_pairwise_recipe *recipe, kw_kernel **kernel,
+    kw_status (*compile)(kw_device *device, const kw_pairwise_recipe *recipe, kw_runnable **kernel,
                          kw_error *error);
-    void (*discard)(kw_device *device, kw_kernel *kernel);
-    void (*describe)(kw_device *device, const kw_kernel *kernel, kw_text *text);
+    void (*discard)(kw_device *device, kw_runnable *kernel);
+    void (*describe)(kw_device *device, const kw_runnable *kernel, kw_text *text);
     /* Advances the progress by batches * rows * columns, and heeds cancelling. Working memory is
      * linear in the two sides. Few rows against many columns should still use the whole device. */
-    kw_status (*run)(kw_device *device, const kw_kernel *kernel, const kw_pairwise_job *job,
+    kw_status (*run)(kw_device *device, const kw_runnable *kernel, const kw_pairwise_job *job,
                      kw_error *error);
     /* Never given NULL, and may be NULL if `run` leaves none. Like `release`, it may be called
      * beside a running task. */

@@ -10,7 +10,7 @@ enum { MOST_KERNELS = 256, MOST_INSTRUCTIONS = 2 * KW_MOST_INSTRUCTIONS /* over 
 typedef struct entry {
     kw_region *memory; /* holds what the recipe points to; NULL in an entry that is free */
     kw_recipe recipe;
-    kw_kernel *kernel;
+    kw_runnable *kernel;
     int64_t used_at;
 } entry;
 
@@ -47,7 +47,7 @@ static bool holds(const entry *place, const kw_recipe *recipe) {
                                : pairs_match(&recipe->pairs, &place->recipe.pairs);
 }
 
-kw_kernel *kw_cache_find(kw_context *context, kw_recipe *recipe) {
+kw_runnable *kw_cache_find(kw_context *context, kw_recipe *recipe) {
     cache *self = (cache *)context->kernels;
     if (!self) return NULL;
     entry *found = &self->entries[recipe->entry];
@@ -115,7 +115,7 @@ static void own_recipe(kw_workshop *shop, void *argument) {
     recipe->pairs.finish = copy_program(shop, recipe->pairs.finish);
 }
 
-static kw_status compile(cache *self, const kw_recipe *recipe, kw_kernel **kernel,
+static kw_status compile(cache *self, const kw_recipe *recipe, kw_runnable **kernel,
                          kw_error *error) {
     kw_device *device = self->device;
     entry *place = make_room(self, size_of(recipe));
@@ -137,7 +137,7 @@ static kw_status compile(cache *self, const kw_recipe *recipe, kw_kernel **kerne
     return KW_OK;
 }
 
-kw_status kw_cache_get(kw_context *context, kw_recipe *recipe, kw_kernel **kernel,
+kw_status kw_cache_get(kw_context *context, kw_recipe *recipe, kw_runnable **kernel,
                        kw_error *error) {
     if ((*kernel = kw_cache_find(context, recipe))) return KW_OK;
     if (!context->kernels) {

@@ -16,9 +16,10 @@ typedef struct kw_recipe {
 } kw_recipe;
 
 /* NULL if it is not there. A kernel lasts until the next one is compiled. */
-kw_kernel *kw_cache_find(kw_context *context, kw_recipe *recipe);
+kw_runnable *kw_cache_find(kw_context *context, kw_recipe *recipe);
 
 /* Compiles it if it is not there. */
-kw_status kw_cache_get(kw_context *context, kw_recipe *recipe, kw_kernel **kernel, kw_error *error);
+kw_status kw_cache_get(kw_context *context, kw_recipe *recipe, kw_runnable **kernel,
+                       kw_error *error);
 
 #endif

@@ -36,7 +36,7 @@ static void explain_pairs(const kw_pass *pass, kw_text *text) {
 static void explain_kernel(kw_context *context, kw_pass *pass, kw_text *text) {
     const bool is_map = pass->kind == KW_PASS_MAP;
     (is_map ? explain_map : explain_pairs)(pass, text);
-    const kw_kernel *kernel = kw_cache_find(context, &pass->recipe);
+    const kw_runnable *kernel = kw_cache_find(context, &pass->recipe);
     const kw_device_table *table = context->device->table;
     if (kernel)
         (is_map ? table->map->describe : table->pairwise->describe)(context->device, kernel, text);

@@ -232,7 +232,7 @@ static kw_status run_pass(kw_context *context, kw_pass *pass, kw_error *error) {
     case KW_PASS_SCATTER: return kw_run_scatter(device, pass, error);
     default: break;
     }
-    kw_kernel *kernel;
+    kw_runnable *kernel;
     const kw_status status = kw_cache_get(context, &pass->recipe, &kernel, error);
     if (status) return status;
     if (pass->kind == KW_PASS_MAP)

@@ -19,7 +19,7 @@ static kw_program program_of(kw_type type) {
 
 static void run_map(kw_context *context, const kw_map_recipe *recipe, const kw_map_job *job) {
     kw_device *device = context->device;
-    kw_kernel *kernel = NULL;
+    kw_runnable *kernel = NULL;
     kw_error error;
     context->progress.running = context->progress.cancelled_through + 1;
     assert_int_equal(device->table->map->compile(device, recipe, &kernel, &error), KW_OK);

@@ -88,7 +88,7 @@ static void tear_down(const problem *p) {
 static void run(kw_context *context, const problem *p) {
     kw_device *device = context->device;
     const kw_pairwise_table *table = device->table->pairwise;
-    kw_kernel *kernel = NULL;
+    kw_runnable *kernel = NULL;
     kw_error error;
     context->progress.running = context->progress.cancelled_through + 1;
     kw_progress_start(&context->progress, 0);

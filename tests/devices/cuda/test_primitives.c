@@ -45,7 +45,7 @@ static void run_map(const bench *on, const trial *t, kw_uniforms uniforms, kw_er
         inputs[i].data = on->numbers + i * PITCH * kw_type_size(type);
     }
     const kw_map_recipe recipe = {&t->program, t->collect, ports, {type, KW_STEP_ONE}};
-    kw_kernel *kernel = NULL;
+    kw_runnable *kernel = NULL;
     if (!device->table->map->compile(device, &recipe, &kernel, error))
         (void)device->table->map->run(device, kernel, &job, error);
     device->table->map->discard(device, kernel);
@@ -65,7 +65,7 @@ static void run_pairwise(const bench *on, const trial *t, kw_uniforms uniforms, 
                                  .uniforms = uniforms,
                                  .values = on->results};
     const kw_pairwise_recipe recipe = {&t->step, 0, KW_STEP_GENERAL, &t->program, t->collect};
-    kw_kernel *kernel = NULL;
+    kw_runnable *kernel = NULL;
     if (!table->compile(device, &recipe, &kernel, error))
         (void)table->run(device, kernel, &job, error);
     if (packing) table->unpack(device, packing);

@@ -222,7 +222,7 @@ static void open_ports(mapping *self) {
     }
 }
 
-static kw_status run(kw_device *device, const kw_kernel *kernel, const kw_map_job *job,
+static kw_status run(kw_device *device, const kw_runnable *kernel, const kw_map_job *job,
                      kw_error *error) {
     mapping self = {.kernel = kernel, .job = job, .progress = device->host.progress};
     kw_environment_fill(&self.environment, self.kernel->recipe->program, job->uniforms);
@@ -241,13 +241,13 @@ static kw_status run(kw_device *device, const kw_kernel *kernel, const kw_map_jo
     return status;
 }
 
-static void discard(kw_device *device, kw_kernel *kernel) {
+static void discard(kw_device *device, kw_runnable *kernel) {
     (void)device;
     kw_routine_free(&((map_kernel *)kernel)->routine);
     free(kernel);
 }
 
-static kw_status compile(kw_device *device, const kw_map_recipe *recipe, kw_kernel **kernel,
+static kw_status compile(kw_device *device, const kw_map_recipe *recipe, kw_runnable **kernel,
                          kw_error *error) {
     map_kernel *self = calloc(1, sizeof *self);
     if (!self) return kw_fail(error, KW_NO_MEMORY, "out of memory for a kernel");
@@ -261,7 +261,7 @@ static kw_status compile(kw_device *device, const kw_map_recipe *recipe, kw_kern
     return status;
 }
 
-static void describe(kw_device *device, const kw_kernel *kernel, kw_text *text) {
+static void describe(kw_device *device, const kw_runnable *kernel, kw_text *text) {
     (void)device;
     kw_routine_describe(&((const map_kernel *)kernel)->routine, "map loop", text);
 }

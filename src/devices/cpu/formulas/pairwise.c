@@ -157,7 +157,7 @@ static void lay_out(pairing *self, kw_arena *arena) {
     }
 }
 
-static kw_status run(kw_device *device, const kw_kernel *kernel, const kw_pairwise_job *job,
+static kw_status run(kw_device *device, const kw_runnable *kernel, const kw_pairwise_job *job,
                      kw_error *error) {
     pairing self = {.kernel = kernel, .job = job, .progress = device->host.progress};
     const kw_pairwise_recipe *recipe = self.kernel->recipe;
@@ -181,7 +181,7 @@ static kw_status run(kw_device *device, const kw_kernel *kernel, const kw_pairwi
     return status;
 }
 
-static void discard(kw_device *device, kw_kernel *kernel) {
+static void discard(kw_device *device, kw_runnable *kernel) {
     (void)device;
     pairwise_kernel *self = kernel;
     kw_routine_free(&self->step);
@@ -189,7 +189,7 @@ static void discard(kw_device *device, kw_kernel *kernel) {
     free(self);
 }
 
-static kw_status compile(kw_device *device, const kw_pairwise_recipe *recipe, kw_kernel **kernel,
+static kw_status compile(kw_device *device, const kw_pairwise_recipe *recipe, kw_runnable **kernel,
                          kw_error *error) {
     pairwise_kernel *self = calloc(1, sizeof *self);
     if (!self) return kw_fail(error, KW_NO_MEMORY, "out of memory for a kernel");
@@ -210,7 +210,7 @@ static kw_status compile(kw_device *device, const kw_pairwise_recipe *recipe, kw
     return status;
 }
 
-static void describe(kw_device *device, const kw_kernel *kernel, kw_text *text) {
+static void describe(kw_device *device, const kw_runnable *kernel, kw_text *text) {
     (void)device;
     const pairwise_kernel *self = kernel;
     const kw_pairwise_recipe *recipe = self->recipe;

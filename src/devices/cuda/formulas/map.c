@@ -13,7 +13,7 @@ typedef struct map_kernel {
     kw_compiled ranks[KW_MAX_RANK];
 } map_kernel;
 
-static kw_status compile(kw_device *device, const kw_map_recipe *recipe, kw_kernel **made,
+static kw_status compile(kw_device *device, const kw_map_recipe *recipe, kw_runnable **made,
                          kw_error *error) {
     enum { OVERHEAD = 8 };
     (void)device;
@@ -25,7 +25,7 @@ static kw_status compile(kw_device *device, const kw_map_recipe *recipe, kw_kern
     return KW_OK;
 }
 
-static void discard(kw_device *device, kw_kernel *made) {
+static void discard(kw_device *device, kw_runnable *made) {
     kw_gpu *gpu = kw_gpu_of(device);
     map_kernel *kernel = made;
     kw_error ignored;
@@ -37,7 +37,7 @@ static void discard(kw_device *device, kw_kernel *made) {
     free(kernel);
 }
 
-static void describe(kw_device *device, const kw_kernel *made, kw_text *text) {
+static void describe(kw_device *device, const kw_runnable *made, kw_text *text) {
     const map_kernel *kernel = made;
     const kw_splice splice =
         kw_map_splice(kernel->recipe, kernel->latest_rank, kw_gpu_of(device)->capability);
@@ -160,7 +160,7 @@ static kw_status run_job(kw_gpu *gpu, map_kernel *kernel, const kw_map_job *job,
     return status;
 }
 
-static kw_status run(kw_device *device, const kw_kernel *kernel, const kw_map_job *job,
+static kw_status run(kw_device *device, const kw_runnable *kernel, const kw_map_job *job,
                      kw_error *error) {
     kw_gpu *gpu = kw_gpu_of(device);
     return KW_ON_GPU(gpu, error, run_job(gpu, (map_kernel *)kernel, job, error));

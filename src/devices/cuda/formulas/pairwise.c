@@ -35,7 +35,7 @@ typedef struct pairwise_run {
     double backlog;
 } pairwise_run;
 
-static kw_status compile(kw_device *device, const kw_pairwise_recipe *recipe, kw_kernel **made,
+static kw_status compile(kw_device *device, const kw_pairwise_recipe *recipe, kw_runnable **made,
                          kw_error *error) {
     enum { STEP_LEAVES = 3 };
     (void)device;
@@ -49,7 +49,7 @@ static kw_status compile(kw_device *device, const kw_pairwise_recipe *recipe, kw
     return KW_OK;
 }
 
-static void discard(kw_device *device, kw_kernel *made) {
+static void discard(kw_device *device, kw_runnable *made) {
     kw_gpu *gpu = kw_gpu_of(device);
     pairwise_kernel *kernel = made;
     kw_error ignored;
@@ -77,7 +77,7 @@ static kw_splice latest_splice(const kw_gpu *gpu, const pairwise_kernel *kernel)
                            latest_kind(kernel), gpu->capability);
 }
 
-static void describe(kw_device *device, const kw_kernel *made, kw_text *text) {
+static void describe(kw_device *device, const kw_runnable *made, kw_text *text) {
     static const char *const METHODS[] = {
         [KW_PAIRS_DIRECT] = "rows in registers, and columns through the cache",
         [KW_PAIRS_STAGED] = "rows in registers, and columns staged in shared memory",
@@ -257,7 +257,7 @@ static kw_status run_job(kw_gpu *gpu, pairwise_kernel *kernel, const kw_pairwise
     return status;
 }
 
-static kw_status run(kw_device *device, const kw_kernel *kernel, const kw_pairwise_job *job,
+static kw_status run(kw_device *device, const kw_runnable *kernel, const kw_pairwise_job *job,
                      kw_error *error) {
     kw_gpu *gpu = kw_gpu_of(device);
     return KW_ON_GPU(gpu, error, run_job(gpu, (pairwise_kernel *)kernel, job, error));
