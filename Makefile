@@ -39,6 +39,7 @@ lint: build/venv/lint.installed
 	@scripts/lint.sh $(FILES)
 
 bench: all build/venv/bench.installed
+	@cmake --build build --target bench_drivers
 	@data=$$(scripts/fashion.sh) && set -f && \
 	    KERNWELD_FASHION="$$data" build/venv/bin/python -m bench --device $(DEVICE) $(ROWS)
 

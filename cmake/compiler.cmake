@@ -7,8 +7,8 @@ if(MSVC)
   set(KW_LIBM "")
 else()
   # Exactness rests on -ffp-contract=off: only a written fma may fuse.
-  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                      -Wvla -ffp-contract=off -fno-math-errno)
+  add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -ffp-contract=off -fno-math-errno
+                      "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
   add_compile_definitions(_GNU_SOURCE) # which also gives mingw-w64 a standard printf
   set(KW_LIBM m)
 endif()

@@ -21,6 +21,7 @@ for group in "$@"; do
         want libpng-dev has_header png.h
         ;;
     test)
+        want g++ has_program "${CXX:-c++}"
         want libcmocka-dev has_header cmocka.h
         want locales test -f /usr/share/i18n/locales/de_DE
         ;;

@@ -47,6 +47,10 @@ foreach(name
   kw_add_test(${name} test_support kernweld Threads::Threads)
 endforeach()
 
+if(KW_TOOLS AND UNIX)
+  add_subdirectory(hmlp)
+endif()
+
 # Of the internals.
 foreach(name
     base/half

@@ -1,0 +1,84 @@
+/* Kernel sums, each as one pairwise formula. */
+#include "sums.h"
+
+namespace hmlp_detail {
+namespace {
+
+/* Of the points x and y. The exponent is the constant _1, so that small powers are multiplied out.
+ */
+const char *formula_of(kernel_type type) {
+    switch (type) {
+    case GAUSSIAN: return "exp(scal * sqdist(x, y)) * w";
+    case POLYNOMIAL: return "(scal * dot(x, y) + cons) ** _1 * w";
+    case LAPLACE: return "d2 = sqdist(x, y); (0 if d2 < cons else rsqrt(scal * d2) ** _1) * w";
+    case GAUSSIAN_VAR_BANDWIDTH: return "exp(-0.5 * hi * hj * sqdist(x, y)) * w";
+    case QUARTIC: return "d2 = sqdist(x, y); (15 / 16 * (1 - d2) ** 2 if d2 < 1 else 0) * w";
+    case MULTIQUADRATIC: return "(sqdist(x, y) + cons) * w";
+    case EPANECHNIKOV: return "d2 = sqdist(x, y); (3 / 4 * (1 - d2) if d2 < 1 else 0) * w";
+    default: return "tanh(scal * dot(x, y) + cons) * w";
+    }
+}
+
+template <typename T>
+plan plan_of(const call &work, const kernel_s<T> &kernel, int k) {
+    const bool is_laplace = kernel.type == LAPLACE;
+    plan made = work.pairwise(work.parse(formula_of(kernel.type), is_laplace ? k - 2 : kernel.powe),
+                              KW_REDUCE_SUM);
+    work.check(kw_plan_set(made.get(), "scal", is_laplace ? laplace_scale(k) : kernel.scal));
+    work.check(kw_plan_set(made.get(), "cons", is_laplace ? LAPLACE_CUTOFF : kernel.cons));
+    return made;
+}
+
+template <typename T>
+void add(const kernel_sum<T> &sum) {
+    if (!sum.has_terms()) return;
+    const call work(sum.name);
+    const kernel_s<T> &kernel = *sum.kernel;
+    if (kernel.type == USER_DEFINED)
+        return sum.add_by_loops([&](int64_t a, int64_t b) {
+            return kernel.user_function(sum.A + a * sum.k, sum.B + b * sum.k, sum.k);
+        });
+
+    std::vector<gathered<T>> inputs;
+    const plan sums = plan_of(work, kernel, sum.k);
+    const auto bind = [&](const char *input, kw_role role, const T *all, selection rows,
+                          int width) {
+        work.bind(sums, input, role, inputs.emplace_back(work, input, all, rows, width).rows);
+    };
+    bind("x", KW_ROLE_I, sum.A, sum.targets, sum.k);
+    bind("y", KW_ROLE_J, sum.B, sum.sources, sum.k);
+    bind("w", KW_ROLE_J, sum.w, sum.weights, 1);
+    if (kernel.type == GAUSSIAN_VAR_BANDWIDTH) {
+        bind("hi", KW_ROLE_I, kernel.hi, sum.targets, 1);
+        bind("hj", KW_ROLE_J, kernel.hj, sum.sources, 1);
+    }
+    std::vector<T> totals(static_cast<size_t>(sum.targets.count));
+    work.run(sums, work.wrap(type_of<T>, totals.data(), {sum.targets.count}));
+    for (int64_t i = 0; i < sum.targets.count; i++)
+        sum.u[sum.results[i]] += totals[i];
+}
+
+} // namespace
+} // namespace hmlp_detail
+
+void dgsks(kernel_s<double> *kernel, int m, int n, int k, double *u, int *umap, double *A,
+           double *A2, int *amap, double *B, double *B2, int *bmap, double *w, int *wmap) {
+    hmlp_detail::add<double>(
+        {__func__, kernel, k, u, {umap, m}, A, A2, {amap, m}, B, B2, {bmap, n}, w, {wmap, n}});
+}
+
+void sgsks(kernel_s<float> *kernel, int m, int n, int k, float *u, int *umap, float *A, float *A2,
+           int *amap, float *B, float *B2, int *bmap, float *w, int *wmap) {
+    hmlp_detail::add<float>(
+        {__func__, kernel, k, u, {umap, m}, A, A2, {amap, m}, B, B2, {bmap, n}, w, {wmap, n}});
+}
+
+void gsks(kernel_s<double> *kernel, int m, int n, int k, double *u, int *umap, double *A,
+          double *A2, int *amap, double *B, double *B2, int *bmap, double *w, int *wmap) {
+    dgsks(kernel, m, n, k, u, umap, A, A2, amap, B, B2, bmap, w, wmap);
+}
+
+void gsks(kernel_s<float> *kernel, int m, int n, int k, float *u, int *umap, float *A, float *A2,
+          int *amap, float *B, float *B2, int *bmap, float *w, int *wmap) {
+    sgsks(kernel, m, n, k, u, umap, A, A2, amap, B, B2, bmap, w, wmap);
+}

@@ -1,0 +1,1 @@
+/* hmlp.h includes this, and uses nothing of it. */

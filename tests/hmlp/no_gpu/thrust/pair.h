@@ -1,0 +1,5 @@
+#include <utility>
+
+namespace thrust {
+using std::pair;
+}
