@@ -32,7 +32,7 @@ if(KW_SANITIZE)
 endif()
 
 find_package(CUDAToolkit QUIET)
-if(KW_PTXAS AND CUDAToolkit_FOUND)
+if(CUDAToolkit_FOUND)
   kw_add_hmlp_test(cuda test_batches.cpp)
   target_compile_definitions(test_hmlp_cuda PRIVATE HMLP_USE_CUDA)
   # From CUDA 13 on, Thrust has a folder of its own.
@@ -40,7 +40,7 @@ if(KW_PTXAS AND CUDAToolkit_FOUND)
   target_include_directories(test_hmlp_cuda SYSTEM PRIVATE ${toolkit}/cccl)
   target_link_libraries(test_hmlp_cuda PRIVATE CUDA::cudart_static)
 else()
-  kw_skip_hmlp_test(cuda "this build has no CUDA")
+  kw_skip_hmlp_test(cuda "there is no CUDA toolkit")
 endif()
 
 find_package(MPI QUIET COMPONENTS C)

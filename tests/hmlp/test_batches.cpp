@@ -20,14 +20,23 @@ void require(cudaError_t error) {
     if (error) fail_msg("%s", cudaGetErrorString(error));
 }
 
+[[maybe_unused]] bool has_gpu() {
+    kw_context *context = nullptr;
+    const bool opened = kw_context_create("cuda", nullptr, &context, nullptr, 0) == KW_OK;
+    kw_context_destroy(context);
+    return opened;
+}
+
 /* A stream, and memory that goes with it. Each test has its own, so streams come and go. */
 struct gpu {
     cudaStream_t stream = nullptr;
     vector<void *> blocks;
 
     gpu() {
-        int count = 0;
-        if (cudaGetDeviceCount(&count) || count == 0) skip();
+#ifndef KW_NO_GPU
+        static const bool present = has_gpu();
+        if (!present) skip();
+#endif
         require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     }
 

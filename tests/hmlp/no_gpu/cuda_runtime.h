@@ -27,11 +27,6 @@ inline const char *cudaGetErrorString(cudaError_t) {
     return "out of memory";
 }
 
-inline cudaError_t cudaGetDeviceCount(int *count) {
-    *count = 1;
-    return 0;
-}
-
 inline cudaError_t cudaGetDevice(int *device) {
     *device = -1;
     return 0;
