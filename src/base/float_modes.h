@@ -17,7 +17,7 @@ typedef struct kw_float_modes {
 
 enum { KW_X87_DEFAULT = 0x037F, KW_SSE_DEFAULT = 0x1F80, KW_SSE_FLAGS = 0x3F };
 
-/* Not through fesetenv, which under mingw-w64 leaves the SSE unit as it is. */
+/* The SSE unit is set directly, here and below: mingw-w64's fesetenv leaves it as it is. */
 static inline void kw_float_modes_reset(void) {
     __asm__ volatile("fninit");
     _mm_setcsr(KW_SSE_DEFAULT);
@@ -58,10 +58,8 @@ static inline void kw_float_modes_enter(kw_float_modes *saved) {
 }
 
 static inline void kw_float_modes_leave(const kw_float_modes *saved) {
-    if (saved->were_default)
-        kw_float_status_restore(saved->status);
-    else
-        (void)fesetenv(&saved->whole);
+    if (!saved->were_default) (void)fesetenv(&saved->whole);
+    kw_float_status_restore(saved->status);
 }
 
 #endif
