@@ -22,6 +22,7 @@ for group in "$@"; do
         ;;
     test)
         want g++ has_program "${CXX:-c++}"
+        want fp-compiler has_program fpc
         want libcmocka-dev has_header cmocka.h
         want locales test -f /usr/share/i18n/locales/de_DE
         ;;
