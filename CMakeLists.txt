@@ -6,6 +6,7 @@ list(JOIN version "." version)
 project(kernweld VERSION ${version} LANGUAGES C)
 
 option(KW_CUDA "Build the CUDA kernels, if nvcc is found" ON)
+option(KW_MPI "Build libkernweld_mpi, if an MPI is found" ON)
 option(KW_TOOLS "Build libkernweld_io and the command (needs zlib, cJSON and libpng)" ON)
 option(KW_TESTS "Build the tests (needs cmocka)" OFF)
 option(KW_SANITIZE "Build with ASan and UBSan" OFF)
@@ -48,9 +49,13 @@ if(NOT WIN32)
   add_subdirectory(bench)
 endif()
 add_subdirectory(examples)
-if(SKBUILD) # the Python wheel carries the library as one plain file
+if(SKBUILD) # the Python wheel carries each library as one plain file
+  add_custom_target(python_libraries DEPENDS kernweld)
   install(FILES $<TARGET_FILE:kernweld> DESTINATION kernweld COMPONENT python
           RENAME libkernweld${CMAKE_SHARED_LIBRARY_SUFFIX})
+endif()
+if(NOT WIN32)
+  add_subdirectory(mpi)
 endif()
 if(KW_TESTS)
   enable_testing()

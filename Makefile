@@ -29,12 +29,12 @@ demo: all
 	    -o build/demo.csv
 
 test: build/venv/test.installed
-	@scripts/need.sh build test
+	@scripts/need.sh build test mpi mpich
 	@$(call build,-DKW_TESTS=ON)
 	@scripts/test.sh build
 
 lint: build/venv/lint.installed
-	@scripts/need.sh build test lint
+	@scripts/need.sh build test lint mpi
 	@$(call build,-DKW_TESTS=ON -DKW_WERROR=ON)
 	@scripts/lint.sh $(FILES)
 

@@ -6,12 +6,12 @@ from fnmatch import fnmatch
 
 import kernweld as kw
 
-from . import formulas, hmlp, kmeans, knn, knn_memory, nn, pascal, products
+from . import formulas, hmlp, kmeans, knn, knn_memory, nn, pascal, products, ranks, streaming
 from .harness import Row, Skipped, WrongAnswer
 from .machine import Machine
 
 # A family of workloads is a module with a `rows(machine)` function, and an entry here.
-FAMILIES = (knn, knn_memory, formulas, products, kmeans, nn, hmlp, pascal)
+FAMILIES = (knn, knn_memory, formulas, products, kmeans, nn, hmlp, pascal, streaming, ranks)
 
 
 def run(row: Row, machine: Machine, explain: bool) -> str:

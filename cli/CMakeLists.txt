@@ -3,13 +3,13 @@ find_package(Threads REQUIRED)
 
 add_executable(kernweld_command
   arguments.c bindings.c canvas.c chart.c devices.c formulas.c input.c kmeans.c kmeans_plot.c knn.c
-  main.c neighbours.c output.c progress.c report.c samples.c
-  dataset.c lesson.c loss_plot.c model.c predict.c series.c train.c
+  main.c neighbours.c output.c progress.c ranks.c report.c samples.c
+  dataset.c lesson.c loss_plot.c model.c predict.c series.c split.c train.c
   selftest.c selftest_formulas.c selftest_kmeans.c selftest_products.c
-  system_${KW_SYSTEM}.c ../src/base/${KW_SYSTEM}/thread.c)
+  system_${KW_SYSTEM}.c ../src/base/${KW_SYSTEM}/library.c ../src/base/${KW_SYSTEM}/thread.c)
 set_target_properties(kernweld_command PROPERTIES OUTPUT_NAME kernweld)
 target_link_libraries(kernweld_command PRIVATE kernweld kernweld_io PNG::PNG Threads::Threads
-                      ${KW_LIBM})
+                      ${CMAKE_DL_LIBS} ${KW_LIBM})
 target_include_directories(kernweld_command PRIVATE ${PROJECT_SOURCE_DIR}/src) # for base/ alone
 if(MINGW)
   target_link_options(kernweld_command PRIVATE -municode)

@@ -1,5 +1,6 @@
 #include "arguments.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -28,6 +29,18 @@ static outcome set_real(const option *self, const char *text, double *field) {
     return SUCCESS;
 }
 
+static outcome set_size(const option *self, const char *text, int64_t *field) {
+    static const char units[] = "KMGT";
+    char *end;
+    double bytes = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+    if (end[unit != NULL] || !(bytes >= 1 && bytes < 0x1p63))
+        return misuse("%s takes a size such as 500M or 1.5G, not \"%s\"", self->name, text);
+    *field = (int64_t)bytes;
+    return SUCCESS;
+}
+
 int64_t find_choice(const char *choices, const char *text) {
     for (int64_t position = 0; *choices; position++) {
         const size_t length = strcspn(choices, "|");
@@ -52,6 +65,7 @@ static outcome append(const char *text, text_list *field) {
 
 static outcome set_value(const option *self, const char *text, void *field) {
     if (self->kind == OPTION_INTEGER) return set_integer(self, text, field);
+    if (self->kind == OPTION_SIZE) return set_size(self, text, field);
     if (self->kind == OPTION_REAL) return set_real(self, text, field);
     if (self->kind == OPTION_CHOICE) return set_choice(self, text, field);
     if (self->kind == OPTION_LIST) return append(text, field);

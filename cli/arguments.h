@@ -11,6 +11,7 @@ typedef enum {
     OPTION_FLAG,    /* bool */
     OPTION_TEXT,    /* const char * */
     OPTION_INTEGER, /* int64_t, from `least` */
+    OPTION_SIZE,    /* int64_t: bytes, from a number and perhaps K, M, G or T */
     OPTION_REAL,    /* double, never NaN */
     OPTION_LIST,    /* text_list: the option may be repeated */
     OPTION_CHOICE   /* int64_t: the position in `value`, which reads "one|two|three" */

@@ -79,16 +79,24 @@ static kw_status bind_file(kw_context *context, kw_plan *plan, bool pairwise, co
                            const binding *self) {
     const kw_table *table = first_to_name(all, self)->table;
     int32_t rank = kw_table_rank(table);
-    int64_t shape[KW_MAX_RANK] = {0};
-    for (int32_t axis = 0; axis < rank; axis++)
+    int64_t shape[KW_MAX_RANK] = {0}, strides[KW_MAX_RANK] = {0}, offset = 0;
+    for (int32_t axis = 0; axis < rank; axis++) {
         shape[axis] = kw_table_shape(table, axis);
+        strides[axis] = kw_table_stride(table, axis);
+    }
     if (stands_for_vector(all, table, self->role, pairwise)) {
         rank = 1;
         shape[0] *= shape[1];
+        strides[0] = 1;
+    }
+    if (self->role == KW_ROLE_J && rank > 0) {
+        const int32_t axis = rank > 2 ? rank - 2 : 0;
+        const row_range own = share_of(shape[axis]);
+        shape[axis] = own.count;
+        offset = own.count ? own.first * strides[axis] : 0;
     }
     kw_array *array = NULL;
-    kw_status status = kw_array_wrap(context, kw_table_type(table), rank, shape, NULL,
-                                     kw_table_data(table), KW_WRAP_READ_ONLY, &array);
+    kw_status status = wrap_table(context, table, offset, rank, shape, strides, &array);
     if (!status) status = kw_plan_bind(plan, self->name, self->role, array, NULL);
     kw_array_destroy(array);
     return status;

@@ -28,6 +28,7 @@ outcome add_binding(bindings *all, const char *argument, kw_role role);
 
 outcome load_bindings(bindings *all, const csv_settings *csv);
 
+/* Of the j side, it binds this rank's share. */
 outcome bind_all(kw_context *context, kw_plan *plan, bool pairwise, const bindings *all);
 
 /* No queued work may still use them. */

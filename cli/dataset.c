@@ -12,28 +12,50 @@ static bool is_number(const char *text) {
     return *text && !text[strspn(text, "0123456789")];
 }
 
-static outcome read_rows(kw_context *context, const char *path, const kw_table *table,
-                         row_set *rows) {
+static outcome check_samples(const char *path, const kw_table *table) {
     const int32_t rank = kw_table_rank(table);
     if (rank < 1 || rank > 1 + KW_MAX_SAMPLE_RANK)
         return fail("%s has %d axes, but samples need 1 to %d", path, rank, 1 + KW_MAX_SAMPLE_RANK);
-    *rows = (row_set){
-        kw_table_shape(table, 0), 1, rank > 1 ? rank - 1 : 1, {1}, .type = kw_table_type(table)};
+    for (int32_t axis = 0; axis < rank; axis++)
+        if (kw_table_shape(table, axis) == 0) return fail("%s has no samples", path);
+    return SUCCESS;
+}
+
+/* Reads `count` rows from `first`, which lie together in the table. */
+static outcome read_run(kw_context *context, const kw_table *table, row_set *rows, int64_t first,
+                        int64_t count) {
+    const int64_t shape[] = {count, rows->width}, strides[] = {kw_table_stride(table, 0), 1};
+    kw_array *array = NULL;
+    kw_status status = wrap_table(context, table, (data_row(rows, first) - 1) * strides[0], 2,
+                                  shape, strides, &array);
+    if (!status)
+        status =
+            kw_array_read(array, KW_F64, rows->values + first * rows->width, count * rows->width);
+    kw_array_destroy(array);
+    return check(context, status);
+}
+
+static outcome read_rows(kw_context *context, const char *path, const kw_table *table,
+                         const split *chosen, row_set *rows) {
+    const int32_t rank = kw_table_rank(table);
+    *rows = (row_set){chosen ? chosen->own_learnt + chosen->own_held : kw_table_shape(table, 0),
+                      1,
+                      rank > 1 ? rank - 1 : 1,
+                      {1},
+                      kw_table_type(table),
+                      .numbers = chosen ? chosen->rows : NULL};
     for (int32_t axis = 1; axis < rank; axis++)
         rows->width *= rows->shape[axis - 1] = kw_table_shape(table, axis);
-    const int64_t count = rows->count * rows->width;
-    if (count == 0) return fail("%s has no samples", path);
-    if (!(rows->values = allocate(count, 1, sizeof(double)))) return FAILURE;
-    kw_array *array = NULL;
-    kw_status status = kw_array_wrap(context, rows->type, 1, &count, NULL, kw_table_data(table),
-                                     KW_WRAP_READ_ONLY, &array);
-    if (!status) status = kw_array_read(array, KW_F64, rows->values, count);
-    kw_array_destroy(array);
-    if (check(context, status)) return FAILURE;
-    for (int64_t i = 0; i < count; i++)
+    if (!(rows->values = allocate(rows->count, rows->width, sizeof(double)))) return FAILURE;
+    for (int64_t first = 0, end = 1; first < rows->count; first = end++) {
+        while (end < rows->count && data_row(rows, end) == data_row(rows, end - 1) + 1)
+            end++;
+        if (read_run(context, table, rows, first, end - first)) return FAILURE;
+    }
+    for (int64_t i = 0; i < rows->count * rows->width; i++)
         if (!isfinite(rows->values[i]))
             return fail("%s: data row %" PRId64 " has a value that is missing or not finite", path,
-                        i / rows->width + 1);
+                        data_row(rows, i / rows->width));
     return SUCCESS;
 }
 
@@ -72,20 +94,22 @@ static outcome find_target(const data_source *source, const kw_table *table, int
     return fail("%s has no column \"%s\"", source->path, source->target);
 }
 
-/* Whether a column is the target's, which may have been picked twice. */
-static bool repeats(const kw_table *table, const row_set *all, int64_t column, int64_t target) {
+/* Whether a column is the target's, which may have been picked twice from a CSV file. */
+static bool repeats(const kw_table *table, int64_t column, int64_t target) {
     char name[KW_MESSAGE_SIZE], other[KW_MESSAGE_SIZE];
     kw_table_name(table, column, name, sizeof name);
     kw_table_name(table, target, other, sizeof other);
     bool same = strcmp(name, other) == 0;
-    for (int64_t row = 0; same && row < all->count; row++)
-        same = all->values[row * all->width + column] == all->values[row * all->width + target];
+    const double *values = kw_table_data(table);
+    for (int64_t row = 0; same && row < kw_table_shape(table, 0);
+         row++, values += kw_table_stride(table, 0))
+        same = values[column] == values[target];
     return same;
 }
 
 static outcome take_columns(const row_set *all, const int64_t *columns, int64_t width,
                             row_set *taken) {
-    *taken = (row_set){all->count, width, 1, {width}, .type = all->type};
+    *taken = (row_set){all->count, width, 1, {width}, all->type, .numbers = all->numbers};
     if (!(taken->values = allocate(all->count, width, sizeof(double)))) return FAILURE;
     for (int64_t i = 0; i < all->count * width; i++)
         taken->values[i] = all->values[i / width * all->width + columns[i % width]];
@@ -118,8 +142,7 @@ static outcome split_off_target(const data_source *source, const kw_table *table
     int64_t *inputs = allocate(all.width, 1, sizeof *inputs), count = 0;
     if (!inputs) return FAILURE;
     for (int64_t column = 0; column < all.width; column++)
-        if (was_picked ? !repeats(table, &all, column, target)
-                       : column != target && !source->is_series)
+        if (was_picked ? !repeats(table, column, target) : column != target && !source->is_series)
             inputs[count++] = column;
     if (source->is_series) inputs[count++] = target;
     data->x.values = NULL;
@@ -145,24 +168,30 @@ static outcome divide(const data_source *source, const kw_table *table, bool tar
     return split_off_target(source, table, target, target_is_last, data);
 }
 
-static outcome load_labels(kw_context *context, const data_source *source, dataset *data) {
+static outcome load_labels(kw_context *context, const data_source *source, int64_t rows,
+                           dataset *data) {
     kw_table *table = NULL;
-    const bool failed = load_table(source->labels, &(csv_settings){0}, &table) ||
-                        read_rows(context, source->labels, table, &data->y);
+    const bool failed =
+        load_table(source->labels, &(csv_settings){0}, &table) ||
+        check_samples(source->labels, table) ||
+        check_row_count(source->labels, kw_table_shape(table, 0), source->path, rows) ||
+        read_rows(context, source->labels, table, source->split, &data->y);
     kw_table_destroy(table);
-    if (failed) return FAILURE;
-    return check_row_count(source->labels, data->y.count, source->path, data->x.count);
+    return failed ? FAILURE : SUCCESS;
 }
 
 outcome load_dataset(kw_context *context, const data_source *source, dataset *data) {
     kw_table *table = NULL;
     bool target_is_last = false;
     const bool failed = load_columns(source, &table, &target_is_last) ||
-                        read_rows(context, source->path, table, &data->x) ||
+                        check_samples(source->path, table) ||
+                        (source->split && draw_split(source->split, kw_table_shape(table, 0))) ||
+                        read_rows(context, source->path, table, source->split, &data->x) ||
                         divide(source, table, target_is_last, data);
+    const int64_t rows = kw_table_shape(table, 0);
     kw_table_destroy(table);
     if (failed) return FAILURE;
-    return source->labels ? load_labels(context, source, data) : SUCCESS;
+    return source->labels ? load_labels(context, source, rows, data) : SUCCESS;
 }
 
 void release_dataset(dataset *data) {

@@ -3,6 +3,7 @@
 #define KW_CLI_DATASET_H
 
 #include "input.h"
+#include "split.h"
 
 /* Rows of equal shape. */
 typedef struct row_set {
@@ -11,7 +12,13 @@ typedef struct row_set {
     int64_t shape[KW_MAX_SAMPLE_RANK];
     kw_type type; /* in the file */
     double *values;
+    const int64_t *numbers; /* of the rows in the file; NULL if they are all there, in order */
 } row_set;
+
+/* For messages: a row's place in its file, from 1. */
+static inline int64_t data_row(const row_set *rows, int64_t row) {
+    return 1 + (rows->numbers ? rows->numbers[row] : row);
+}
 
 /* Zero it first, and release it in any case. */
 typedef struct dataset {
@@ -26,6 +33,7 @@ typedef struct data_source {
     const char *usual_columns; /* or NULL: for a CSV file, unless `csv` names some */
     /* The target is then x's last column too; and its only one, unless `csv` names more. */
     bool is_series;
+    split *split; /* or NULL. It is drawn, and only its rows are read */
 } data_source;
 
 outcome load_dataset(kw_context *context, const data_source *source, dataset *data);

@@ -4,23 +4,45 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "input.h"
+#include "ranks.h"
+
 const option device_options[] = {
     {"--device", "NAME", OPTION_TEXT, offsetof(device_settings, name),
      .help = "auto, cpu, cuda or another that 'kernweld devices' lists"},
     {"--threads", "N", OPTION_INTEGER, offsetof(device_settings, threads),
      .help = "CPU threads (default: all that are allowed)", .least = 1},
+    {"--memory-limit", "SIZE", OPTION_SIZE, offsetof(device_settings, memory_limit),
+     .help = "such as 2G; larger inputs are taken in blocks"},
     {0}};
 
-outcome open_device(const device_settings *settings, kw_context **context) {
+static outcome open_context(const device_settings *settings, bool is_shared, kw_context **context) {
     if (settings->threads > INT32_MAX)
         return misuse("--threads is %" PRId64 ", which is too many", settings->threads);
     kw_context_options options;
     kw_context_options_init(&options, sizeof options);
     options.threads = (int32_t)settings->threads;
+    if (settings->memory_limit) options.memory_limit = settings->memory_limit;
+    if (settings->memory_limit || is_shared) map_large_tables(options.memory_limit);
+    if (is_shared) return join_ranks(settings->name, &options, context);
     char message[KW_MESSAGE_SIZE];
     if (kw_context_create(settings->name, &options, context, message, sizeof message))
         return fail("%s", message);
     return SUCCESS;
+}
+
+outcome open_device(const device_settings *settings, kw_context **context) {
+    return open_context(settings, false, context);
+}
+
+outcome open_shared_device(const device_settings *settings, kw_context **context) {
+    return open_context(settings, is_launched(), context);
+}
+
+outcome close_shared_device(kw_context *context, outcome result) {
+    result = leave_ranks(result);
+    kw_context_destroy(context);
+    return result;
 }
 
 bool list_device(int32_t position, device_entry *entry) {
@@ -35,6 +57,17 @@ device_entry device_of(kw_context *context) {
     kw_context_device(context, entry.name, sizeof entry.name, entry.description,
                       sizeof entry.description);
     return entry;
+}
+
+workplace workplace_of(kw_context *context) {
+    const device_entry device = device_of(context);
+    workplace place;
+    const int used = rank_count() > 1
+                         ? snprintf(place.text, sizeof place.text, "%d ranks of ", rank_count())
+                         : 0;
+    (void)snprintf(place.text + used, sizeof place.text - (size_t)used, "%s (%s)", device.name,
+                   device.description);
+    return place;
 }
 
 static void print_device(device_entry entry) {

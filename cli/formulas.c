@@ -19,6 +19,8 @@ typedef struct formula_settings {
     device_settings device;
 } formula_settings;
 
+enum { LARGE_RESULT = 1 << 27 }; /* values; so many are computed straight into their file */
+
 #define FIELD(name) offsetof(formula_settings, name)
 
 /* Reductions are in the order of kw_reduction. */
@@ -61,6 +63,7 @@ typedef struct formula_job {
     int32_t rank;
     int64_t shape[KW_MAX_RANK], count;
     void *values;
+    bool in_file;     /* they are mapped */
     int64_t *indices; /* NULL unless the reduction has them */
     double seconds;
 } formula_job;
@@ -126,12 +129,18 @@ static outcome allocate_result(formula_job *job) {
         job->type = KW_F64; /* as the distances of knn are */
         if (!(job->indices = allocate(job->count, 1, sizeof *job->indices))) return FAILURE;
     }
+    if (job->result_file && !job->indices &&
+        (job->settings.device.memory_limit || job->count >= LARGE_RESULT) &&
+        map_array(job->result_file, job->type, job->rank, job->shape, &job->values))
+        return FAILURE;
+    if ((job->in_file = job->values)) return SUCCESS;
     job->values = allocate(job->count, 1, job->type == KW_F64 ? 8 : 4);
     return job->values ? SUCCESS : FAILURE;
 }
 
 static kw_status wrap(const formula_job *job, kw_type type, void *data, kw_array **array) {
-    return kw_array_wrap(job->context, type, job->rank, job->shape, NULL, data, 0, array);
+    return kw_array_wrap(job->context, type, job->rank, job->shape, NULL, data,
+                         job->in_file ? KW_WRAP_MAPPED : 0, array);
 }
 
 static kw_status start_plan(const formula_job *job) {
@@ -165,6 +174,7 @@ static outcome list_best(const formula_job *job) {
 }
 
 static outcome write_result(const formula_job *job) {
+    if (job->in_file) return SUCCESS;
     if (!job->indices)
         return write_array(job->result_file, job->type, job->rank, job->shape, job->values);
     if (job->settings.k > 0 && kw_output_is_text(job->result_file)) return list_best(job);
@@ -180,9 +190,8 @@ static outcome write_outputs(formula_job *job) {
 }
 
 static void summarise(const formula_job *job) {
-    const device_entry device = device_of(job->context);
-    note("computed %" PRId64 " %s in %.3f s on %s (%s)", job->count,
-         job->count == 1 ? "value" : "values", job->seconds, device.name, device.description);
+    note("computed %" PRId64 " %s in %.3f s on %s", job->count,
+         job->count == 1 ? "value" : "values", job->seconds, workplace_of(job->context).text);
 }
 
 static void release_job(formula_job *job) {
@@ -190,11 +199,10 @@ static void release_job(formula_job *job) {
     kw_plan_destroy(job->plan);
     kw_formula_destroy(job->formula);
     release_bindings(&job->inputs);
-    free(job->values);
+    if (!job->in_file) free(job->values);
     free(job->indices);
     for (int role = 0; role < COUNT_OF(job->settings.inputs); role++)
         free(job->settings.inputs[role].values);
-    kw_context_destroy(job->context);
 }
 
 static outcome run_formula(const command *self, operands arguments) {
@@ -204,16 +212,19 @@ static outcome run_formula(const command *self, operands arguments) {
     outcome result = parse_arguments(self, &arguments, &job.settings);
     if (!result) result = check_settings(&job.settings);
     if (!result) result = read_arguments(&job, arguments);
-    if (!result) result = open_device(&job.settings.device, &job.context);
+    if (!result)
+        result = (pairwise ? open_shared_device : open_device)(&job.settings.device, &job.context);
+    if (!result && rank_count() > 1 && job.settings.reduction == KW_REDUCE_NONE)
+        result = misuse("ranks share a reduction, but not --reduce none");
     if (!result) result = load_bindings(&job.inputs, &job.settings.csv);
     if (!result) result = make_plan(&job);
-    if (!result) result = open_outputs(&job);
+    if (!result && is_first_rank()) result = open_outputs(&job);
     if (!result) result = allocate_result(&job);
     if (!result) result = compute(&job);
-    if (!result) result = write_outputs(&job);
+    if (!result && is_first_rank()) result = write_outputs(&job);
     if (!result) summarise(&job);
     release_job(&job);
-    return result;
+    return close_shared_device(job.context, result);
 }
 
 static outcome run_map(operands arguments) {

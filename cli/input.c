@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/view.h"
 #include "system.h"
 
 const option csv_options[] = {
@@ -19,9 +20,19 @@ const option csv_options[] = {
      .help = "CSV: the decimal mark"},
     {0}};
 
+/* Reading a small file takes no time, and then nothing hangs on its staying as it is. */
+static struct { int64_t map_from, memory_limit; } tables = {(int64_t)1 << 30, INT64_MAX};
+
+void map_large_tables(int64_t memory_limit) {
+    tables.map_from = 0;
+    tables.memory_limit = memory_limit;
+}
+
 kw_status try_table(const char *path, const csv_settings *csv, kw_table **table, char *message) {
     kw_table_options options;
     kw_table_options_init(&options, sizeof options);
+    options.map_from = tables.map_from;
+    options.memory_limit = tables.memory_limit;
     options.columns = csv->columns;
     options.skip = csv->skip;
     options.header = csv->header - 1;
@@ -32,10 +43,27 @@ kw_status try_table(const char *path, const csv_settings *csv, kw_table **table,
 
 outcome load_table(const char *path, const csv_settings *csv, kw_table **table) {
     char message[KW_MESSAGE_SIZE];
-    return try_table(path, csv, table, message) ? fail("%s", message) : SUCCESS;
+    const kw_status status = try_table(path, csv, table, message);
+    if (status == KW_LIMIT && strstr(message, "memory limit"))
+        return fail("%s; only plain npy, vecs and IDX files of bytes are taken in blocks", message);
+    return status ? fail("%s", message) : SUCCESS;
 }
 
-static outcome load(kw_context *context, const char *path, const csv_settings *csv, input *self) {
+kw_status wrap_table(kw_context *context, const kw_table *table, int64_t offset, int32_t rank,
+                     const int64_t *shape, const int64_t *strides, kw_array **array) {
+    const kw_type type = kw_table_type(table);
+    return kw_array_wrap(context, type, rank, shape, strides,
+                         (char *)kw_table_data(table) + offset * kw_type_size(type),
+                         KW_WRAP_READ_ONLY | (kw_table_is_mapped(table) ? KW_WRAP_MAPPED : 0),
+                         array);
+}
+
+static int64_t pitch_of(const input *self) {
+    return self->rank > 0 ? kw_table_stride(self->table, 0) : 1;
+}
+
+static outcome load(kw_context *context, const char *path, const csv_settings *csv, bool is_shared,
+                    input *self) {
     if (load_table(path, csv, &self->table)) return FAILURE;
     int64_t shape[] = {1, 1};
     self->rank = kw_table_rank(self->table);
@@ -44,9 +72,11 @@ static outcome load(kw_context *context, const char *path, const csv_settings *c
     self->path = path;
     self->rows = shape[0];
     self->columns = shape[1];
+    self->own = is_shared ? share_of(self->rows) : (row_range){0, self->rows};
+    shape[0] = self->own.count;
     return check(context,
-                 kw_array_wrap(context, kw_table_type(self->table), 2, shape, NULL,
-                               kw_table_data(self->table), KW_WRAP_READ_ONLY, &self->array));
+                 wrap_table(context, self->table, shape[0] ? self->own.first * pitch_of(self) : 0,
+                            2, shape, (int64_t[]){pitch_of(self), 1}, &self->array));
 }
 
 static bool same_number(double real, int64_t integer) {
@@ -55,33 +85,40 @@ static bool same_number(double real, int64_t integer) {
 
 /* Reads the array as f64 into `widened`, and lets go of it. */
 static outcome widen(kw_context *context, input *self) {
-    if (!(self->widened = allocate(self->rows, self->columns, sizeof(double)))) return FAILURE;
+    if (!(self->widened = allocate(self->own.count, self->columns, sizeof(double)))) return FAILURE;
     const kw_status status =
-        kw_array_read(self->array, KW_F64, self->widened, self->rows * self->columns);
+        kw_array_read(self->array, KW_F64, self->widened, self->own.count * self->columns);
     kw_array_destroy(self->array);
     self->array = NULL;
     return check(context, status);
 }
 
-outcome load_points(kw_context *context, const char *path, const csv_settings *csv, input *points) {
-    if (load(context, path, csv, points)) return FAILURE;
+static outcome make_points(kw_context *context, input *points) {
     const kw_type type = kw_table_type(points->table);
     if (type != KW_I32 && type != KW_I64) return SUCCESS;
     if (widen(context, points)) return FAILURE;
     const int64_t *given = kw_table_data(points->table);
-    for (int64_t i = 0; type == KW_I64 && i < points->rows * points->columns; i++)
-        if (!same_number(points->widened[i], given[i]))
-            return fail("%s: row %" PRId64 " has %" PRId64 ", which f64 cannot hold exactly", path,
-                        i / points->columns, given[i]);
-    kw_table_destroy(points->table);
-    points->table = NULL;
-    const int64_t shape[] = {points->rows, points->columns};
+    const int64_t first = points->own.first * points->columns;
+    for (int64_t i = 0; type == KW_I64 && i < points->own.count * points->columns; i++)
+        if (!same_number(points->widened[i], given[first + i]))
+            return fail("%s: row %" PRId64 " has %" PRId64 ", which f64 cannot hold exactly",
+                        points->path, (first + i) / points->columns, given[first + i]);
+    const int64_t shape[] = {points->own.count, points->columns};
     return check(context, kw_array_wrap(context, KW_F64, 2, shape, NULL, points->widened,
                                         KW_WRAP_READ_ONLY, &points->array));
 }
 
+outcome load_points(kw_context *context, const char *path, const csv_settings *csv, input *points) {
+    return load(context, path, csv, false, points) ? FAILURE : make_points(context, points);
+}
+
+outcome load_own_points(kw_context *context, const char *path, const csv_settings *csv,
+                        input *points) {
+    return load(context, path, csv, true, points) ? FAILURE : make_points(context, points);
+}
+
 static outcome load_whole_numbers(kw_context *context, const char *path, input *numbers) {
-    if (load(context, path, &(csv_settings){0}, numbers)) return FAILURE;
+    if (load(context, path, &(csv_settings){0}, false, numbers)) return FAILURE;
     const int64_t count = numbers->rows * numbers->columns;
     if (!(numbers->integers = allocate(count, 1, sizeof(int64_t)))) return FAILURE;
     if (check(context, kw_array_read(numbers->array, KW_I64, numbers->integers, count)))
@@ -122,12 +159,14 @@ outcome load_column(kw_context *context, const char *path, const input *owner, i
 }
 
 outcome load_vector(kw_context *context, const char *path, const input *owner, input *numbers) {
-    if (load(context, path, &(csv_settings){0}, numbers) || check_column(numbers, owner))
+    if (load(context, path, &(csv_settings){0}, false, numbers) || check_column(numbers, owner))
         return FAILURE;
     kw_array_destroy(numbers->array);
-    return check(context,
-                 kw_array_wrap(context, kw_table_type(numbers->table), 1, &owner->rows, NULL,
-                               kw_table_data(numbers->table), KW_WRAP_READ_ONLY, &numbers->array));
+    const int64_t stride = numbers->columns == 1 ? pitch_of(numbers) : 1;
+    numbers->own = owner->own;
+    return check(context, wrap_table(context, numbers->table,
+                                     owner->own.count ? owner->own.first * stride : 0, 1,
+                                     &owner->own.count, &stride, &numbers->array));
 }
 
 outcome check_same_columns(const input *first, const input *second) {

@@ -4,6 +4,7 @@
 
 #include "arguments.h"
 #include "kernweld_io.h"
+#include "ranks.h"
 
 /* How to read CSV files of points. The last three are positions among the options' choices. */
 typedef struct csv_settings {
@@ -13,17 +14,26 @@ typedef struct csv_settings {
 
 extern const option csv_options[];
 
-/* A file as it is, of any rank. */
+/* From now on, tables are mapped whatever their size, where they can be. Otherwise they may take
+ * this much memory. */
+void map_large_tables(int64_t memory_limit);
+
+/* A file as it is, of any rank. It may be mapped. */
 outcome load_table(const char *path, const csv_settings *csv, kw_table **table);
 
 /* The same, but a failure's cause goes to `message`, of KW_MESSAGE_SIZE, and is not printed. */
 kw_status try_table(const char *path, const csv_settings *csv, kw_table **table, char *message);
 
+/* A read-only array over a table's elements, from the one at `offset`. */
+kw_status wrap_table(kw_context *context, const kw_table *table, int64_t offset, int32_t rank,
+                     const int64_t *shape, const int64_t *strides, kw_array **array);
+
 /* Zero it first, and release it even if loading fails. */
 typedef struct input {
     const char *path;
     int64_t rows, columns;
-    int32_t rank; /* with `shape`, as in the file */
+    row_range own; /* the rows in `array` */
+    int32_t rank;  /* with `shape`, as in the file */
     int64_t shape[KW_MAX_RANK];
     kw_array *array;   /* points and vectors only */
     int64_t *integers; /* integers only */
@@ -34,6 +44,10 @@ typedef struct input {
 /* Leaves the points in `array`. Those of i32 or i64 become f64, if that is exact. */
 outcome load_points(kw_context *context, const char *path, const csv_settings *csv, input *points);
 
+/* The same for only this rank's share of them. */
+outcome load_own_points(kw_context *context, const char *path, const csv_settings *csv,
+                        input *points);
+
 /* Leaves whole numbers, of whatever type, in `integers`. There must be a row for each of `owner`'s.
  */
 outcome load_integers(kw_context *context, const char *path, const input *owner, input *numbers);
@@ -41,7 +55,7 @@ outcome load_integers(kw_context *context, const char *path, const input *owner,
 /* The same, with exactly one number for each row, in a column or a line. */
 outcome load_column(kw_context *context, const char *path, const input *owner, input *numbers);
 
-/* The same of any numbers, left in `array`. */
+/* The same of any numbers. Those of `owner`'s own rows are left in `array`. */
 outcome load_vector(kw_context *context, const char *path, const input *owner, input *numbers);
 
 /* The file `path` must have a row for each of the file `owner`'s. */

@@ -83,7 +83,7 @@ static outcome load_start(kmeans_job *job) {
 static outcome load_inputs(kmeans_job *job, const char *path) {
     const kmeans_settings *settings = &job->settings;
     job->found.k = settings->k;
-    if (load_points(job->context, path, &settings->csv, &job->points) ||
+    if (load_own_points(job->context, path, &settings->csv, &job->points) ||
         (settings->start && load_start(job)) ||
         (settings->weights &&
          load_vector(job->context, settings->weights, &job->points, &job->weights)))
@@ -120,7 +120,7 @@ static kw_status start_kmeans(kmeans_job *job) {
         int64_t shape[2];
         void *data;
     } forms[RESULT_COUNT] = {{KW_F64, 2, {job->found.k, job->points.columns}, job->found.centres},
-                             {KW_I64, 1, {job->points.rows}, job->found.labels},
+                             {KW_I64, 1, {job->points.own.count}, job->found.labels},
                              {KW_F64, 0, {0}, &job->inertia},
                              {KW_I64, 0, {0}, &job->iterations}};
     kw_array *results[RESULT_COUNT] = {0};
@@ -139,14 +139,18 @@ static kw_status start_kmeans(kmeans_job *job) {
 
 static outcome find_clusters(kmeans_job *job) {
     clustering *found = &job->found;
+    const input *points = &job->points;
     found->by_direction = METRICS[job->settings.metric] == KW_COSINE;
     if (!(found->centres = allocate(found->k, job->points.columns, sizeof(double))) ||
-        !(found->labels = allocate(job->points.rows, 1, sizeof(int64_t))))
+        !(found->labels =
+              allocate(is_first_rank() ? points->rows : points->own.count, 1, sizeof(int64_t))))
         return FAILURE;
     progress bar;
     if (progress_begin(&bar, job->context) || progress_end(&bar, start_kmeans(job))) return FAILURE;
     job->seconds = seconds_now() - bar.start;
-    return job->settings.explain ? explain(job->context) : SUCCESS;
+    if (job->settings.explain && explain(job->context)) return FAILURE;
+    return gather_rows(found->labels, points->own.count, sizeof(int64_t), found->labels,
+                       points->rows);
 }
 
 /* The labels go last: they may be for standard output, where nothing can be taken back. */
@@ -162,9 +166,8 @@ static outcome write_outputs(kmeans_job *job) {
 }
 
 static void summarise(const kmeans_job *job) {
-    const device_entry device = device_of(job->context);
-    note("clustered %" PRId64 " x %" PRId64 " points in %.3f s on %s (%s)", job->points.rows,
-         job->points.columns, job->seconds, device.name, device.description);
+    note("clustered %" PRId64 " x %" PRId64 " points in %.3f s on %s", job->points.rows,
+         job->points.columns, job->seconds, workplace_of(job->context).text);
     note("k = %" PRId64 ": inertia %.10g after %" PRId64 " iteration%s", job->found.k, job->inertia,
          job->iterations, job->iterations == 1 ? "" : "s");
 }
@@ -178,11 +181,11 @@ static outcome run_kmeans(operands arguments) {
                                    .output = "-"}};
     outcome result = parse_arguments(&kmeans_command, &arguments, &job.settings);
     if (!result) result = check_settings(&job.settings);
-    if (!result) result = open_device(&job.settings.device, &job.context);
+    if (!result) result = open_shared_device(&job.settings.device, &job.context);
     if (!result) result = load_inputs(&job, arguments.values[0]);
-    if (!result) result = open_outputs(&job);
+    if (!result && is_first_rank()) result = open_outputs(&job);
     if (!result) result = find_clusters(&job);
-    if (!result) result = write_outputs(&job);
+    if (!result && is_first_rank()) result = write_outputs(&job);
     if (!result) summarise(&job);
     release_outputs(&job.files);
     free(job.found.centres);
@@ -190,8 +193,7 @@ static outcome run_kmeans(operands arguments) {
     release_input(&job.points);
     release_input(&job.start);
     release_input(&job.weights);
-    kw_context_destroy(job.context);
-    return result;
+    return close_shared_device(job.context, result);
 }
 
 const command kmeans_command = {

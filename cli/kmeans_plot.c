@@ -192,9 +192,9 @@ static outcome read_sample(kw_context *context, const input *points, scatter *se
     self->up = self->across + d;
 
     kw_array *sample = NULL;
-    kw_status status = kw_array_wrap(context, kw_array_type(points->array), 2,
-                                     (int64_t[]){count, d}, (int64_t[]){step * d, 1},
-                                     kw_array_data(points->array), KW_WRAP_READ_ONLY, &sample);
+    const int64_t strides[] = {step * kw_table_stride(points->table, 0), 1};
+    kw_status status =
+        wrap_table(context, points->table, 0, 2, (int64_t[]){count, d}, strides, &sample);
     if (!status) status = kw_array_read(sample, KW_F64, self->values, count * d);
     kw_array_destroy(sample);
     return check(context, status);

@@ -85,9 +85,9 @@ static outcome read_metric(knn_job *job) {
 
 static outcome load_mask(knn_job *job) {
     if (load_column(job->context, job->settings.mask, &job->base, &job->mask)) return FAILURE;
-    const int64_t count = job->base.rows;
+    const int64_t count = job->base.own.count;
     for (int64_t i = 0; i < count; i++)
-        job->mask.integers[i] = job->mask.integers[i] != 0;
+        job->mask.integers[i] = job->mask.integers[job->base.own.first + i] != 0;
     kw_status status = kw_array_create(job->context, KW_U8, 1, &count, &job->mask_array);
     if (!status) status = kw_array_write(job->mask_array, KW_I64, job->mask.integers, count);
     return check(job->context, status);
@@ -109,12 +109,13 @@ static outcome load_truth(knn_job *job) {
 static outcome load_inputs(knn_job *job, operands paths) {
     const knn_settings *settings = &job->settings;
     job->queries = paths.count > 1 ? &job->separate_queries : &job->base;
-    if (load_points(job->context, paths.values[0], &settings->csv, &job->base)) return FAILURE;
+    if (load_own_points(job->context, paths.values[0], &settings->csv, &job->base)) return FAILURE;
     if (paths.count > 1 &&
         (load_points(job->context, paths.values[1], &settings->csv, &job->separate_queries) ||
          check_same_columns(&job->base, job->queries)))
         return FAILURE;
     if (settings->mask && load_mask(job)) return FAILURE;
+    if (!is_first_rank()) return SUCCESS;
     if (settings->labels && load_column(job->context, settings->labels, &job->base, &job->labels))
         return FAILURE;
     return settings->truth ? load_truth(job) : SUCCESS;
@@ -144,18 +145,35 @@ static kw_status start_search(knn_job *job) {
     if (settings->k == 0)
         return kw_radius(job->context, base, queries, settings->radius, &index, &search,
                          &out->offsets, &out->distances, &out->indices);
-    const kw_status status =
-        create_search_arrays(job->context, job->queries->rows, settings->k, out);
+    const int64_t shape[] = {job->queries->own.count, settings->k};
+    kw_status status = kw_array_wrap(job->context, KW_F64, 2, shape, NULL, job->found.distances, 0,
+                                     &out->distances);
+    if (!status)
+        status = kw_array_wrap(job->context, KW_I64, 2, shape, NULL, job->found.indices, 0,
+                               &out->indices);
     if (status) return status;
     return kw_knn(job->context, base, queries, settings->k, &index, &search, out->distances,
                   out->indices);
 }
 
+/* In a self-search, each rank has found the neighbours of its own rows. */
+static outcome gather_neighbours(const knn_job *job) {
+    const neighbours *found = &job->found;
+    const int64_t rows = job->base.own.count, row_size = found->width * (int64_t)sizeof(double);
+    if (gather_rows(found->distances, rows, row_size, found->distances, job->base.rows))
+        return FAILURE;
+    return gather_rows(found->indices, rows, row_size, found->indices, job->base.rows);
+}
+
 static outcome search(knn_job *job) {
+    const int64_t k = job->settings.k;
+    const int64_t rows = is_first_rank() ? job->queries->rows : job->queries->own.count;
+    if (k > 0 && allocate_neighbours(rows, k, &job->found)) return FAILURE;
     progress bar;
     if (progress_begin(&bar, job->context) || progress_end(&bar, start_search(job))) return FAILURE;
     job->seconds = seconds_now() - bar.start;
     if (job->settings.explain && explain(job->context)) return FAILURE;
+    if (k > 0) return job->queries == &job->base ? gather_neighbours(job) : SUCCESS;
     const outcome result = read_neighbours(job->context, &job->arrays, &job->found);
     release_search_arrays(&job->arrays);
     return result;
@@ -189,11 +207,10 @@ static void note_share(int64_t part, int64_t whole, const char *words, const cha
 }
 
 static outcome summarise(const knn_job *job) {
-    const device_entry device = device_of(job->context);
-    note("searched %" PRId64 " x %" PRId64 " points for %" PRId64 " %s in %.3f s on %s (%s)",
+    note("searched %" PRId64 " x %" PRId64 " points for %" PRId64 " %s in %.3f s on %s",
          job->base.rows, job->base.columns, job->queries->rows,
-         job->queries->rows == 1 ? "query" : "queries", job->seconds, device.name,
-         device.description);
+         job->queries->rows == 1 ? "query" : "queries", job->seconds,
+         workplace_of(job->context).text);
     if (!job->settings.truth) return SUCCESS;
     if (job->settings.labels) {
         note_share(count_right(&job->found, job->predicted, job->truth.integers),
@@ -220,7 +237,6 @@ static void release_job(knn_job *job) {
                              &job->truth};
     for (int i = 0; i < COUNT_OF(inputs); i++)
         release_input(inputs[i]);
-    kw_context_destroy(job->context);
 }
 
 static outcome run_knn(operands arguments) {
@@ -228,14 +244,14 @@ static outcome run_knn(operands arguments) {
     outcome result = parse_arguments(&knn_command, &arguments, &job.settings);
     if (!result) result = check_settings(&job.settings, arguments.count == 1);
     if (!result) result = read_metric(&job);
-    if (!result) result = open_device(&job.settings.device, &job.context);
+    if (!result) result = open_shared_device(&job.settings.device, &job.context);
     if (!result) result = load_inputs(&job, arguments);
-    if (!result) result = open_outputs(&job);
+    if (!result && is_first_rank()) result = open_outputs(&job);
     if (!result) result = search(&job);
-    if (!result) result = write_outputs(&job);
-    if (!result) result = summarise(&job);
+    if (!result && is_first_rank()) result = write_outputs(&job);
+    if (!result && is_first_rank()) result = summarise(&job);
     release_job(&job);
-    return result;
+    return close_shared_device(job.context, result);
 }
 
 const command knn_command = {

@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "samples.h"
-
 static outcome read_shape(const char *text, const char *path, row_set *x) {
     int64_t shape[KW_MAX_SAMPLE_RANK];
     char *end = NULL;
@@ -50,64 +48,85 @@ static outcome split_by_time(double share, lesson *self) {
     if (cut_windows(series, &self->given, outputs, &self->windows)) return FAILURE;
     self->samples = &self->windows;
     const int64_t known = self->windows.x.count - series->horizon;
-    self->held = known > 0 ? (int64_t)(share * (double)known) : 0;
-    self->first_held = known - self->held;
-    self->learnt = self->first_held - (self->held ? series->horizon - 1 : 0);
-    if (self->learnt < 1)
+    const int64_t held = self->split.held = known > 0 ? (int64_t)(share * (double)known) : 0;
+    const int64_t learnt = self->split.learnt = known - held - (held ? series->horizon - 1 : 0);
+    if (learnt < 1)
         return fail("%" PRId64 " rows are too few for this window, horizon and validation",
                     self->given.x.count);
-    own->trained_rows = self->learnt + series->window - 1 + series->horizon;
+    self->learnt = share_of(learnt);
+    self->held = share_of(held);
+    self->held.first += known - held;
+    own->trained_rows = learnt + series->window - 1 + series->horizon;
     own->fingerprint = fingerprint(&self->given, own->trained_rows);
     return SUCCESS;
 }
 
-/* Goes by the network's seed, so that a resumed training holds out the same samples. */
+/* They have been read in the order of the split. */
 static outcome split_at_random(const lesson_settings *settings, lesson *self) {
-    dataset *data = self->samples = &self->given;
     const data_source *source = &settings->source;
-    if (shape_targets(&self->model, source->labels ? source->labels : source->path, &data->y))
-        return FAILURE;
-    self->held = (int64_t)(settings->validation * (double)data->x.count);
-    self->learnt = self->first_held = data->x.count - self->held;
-    kw_net_options options;
-    kw_net_options_init(&options, sizeof options);
-    kw_net_describe(self->model.net, NULL, 0, &options);
-    for (int64_t last = data->x.count - 1; last >= self->first_held; last--) {
-        const int64_t drawn = (int64_t)(random_bits(options.seed, last, 0) % (uint64_t)(last + 1));
-        swap_rows(&data->x, drawn, last);
-        swap_rows(&data->y, drawn, last);
+    self->samples = &self->given;
+    self->learnt = (row_range){0, self->split.own_learnt};
+    self->held = (row_range){self->split.own_learnt, self->split.own_held};
+    return shape_targets(&self->model, source->labels ? source->labels : source->path,
+                         &self->given.y);
+}
+
+typedef struct moments {
+    double count, mean, squares; /* the last about the mean */
+} moments;
+
+/* Leaves in the first rank's first `groups` those of the samples that all ranks learn. */
+static outcome find_moments(const lesson *self, const row_set *rows, int64_t groups, moments *all) {
+    const double *value = rows->values + self->learnt.first * rows->width;
+    for (int64_t i = 0; i < self->learnt.count * rows->width / groups; i++)
+        for (moments *own = all; own < all + groups; own++, value++) { /* Welford's recurrence */
+            const double step = *value - own->mean;
+            own->mean += step / ++own->count;
+            own->squares += step * (*value - own->mean);
+        }
+    if (gather_rows(all, 1, groups * (int64_t)sizeof *all, all, rank_count())) return FAILURE;
+    for (int64_t i = groups; i < groups * rank_count() && all[i].count > 0; i++) {
+        moments *own = &all[i % groups];
+        const double step = all[i].mean - own->mean;
+        const double share = all[i].count / (own->count + all[i].count);
+        own->squares += all[i].squares + step * step * share * own->count;
+        own->mean += step * share;
+        own->count += all[i].count;
     }
     return SUCCESS;
 }
 
 /* Sets one side's scaling to the mean and deviation of the samples that are learnt: for each
- * channel, or for all together if they are the bytes of an image. */
+ * channel, or for all together if they are the bytes of an image. A fit hands the first rank's to
+ * the others. */
 static outcome set_scaling(const lesson *self, const char *side, const row_set *rows) {
     const int64_t channels = rows->shape[rows->rank - 1];
     const int64_t groups = rows->type == KW_U8 ? 1 : channels;
-    const int64_t each = self->learnt * rows->width / groups;
-    double *offset = allocate(2, channels, sizeof(double));
-    if (!offset) return FAILURE;
-    double *scale = offset + channels;
-    for (int64_t i = 0; i < each; i++)
-        for (int64_t group = 0; group < groups; group++) { /* Welford's recurrence */
-            const double value = rows->values[i * groups + group], step = value - offset[group];
-            offset[group] += step / (double)(i + 1);
-            scale[group] += step * (value - offset[group]);
+    moments *found = allocate(rank_count(), groups, sizeof *found);
+    double *values = found ? allocate(channels, 1, sizeof *values) : NULL;
+    outcome result = values ? find_moments(self, rows, groups, found) : FAILURE;
+    for (int part = 0; part < 2 && !result; part++) {
+        for (int64_t channel = 0; channel < channels; channel++) {
+            const moments own = found[channel % groups];
+            const double deviation = sqrt(own.squares / own.count);
+            values[channel] = part == 0 ? own.mean : deviation > 0 ? deviation : 1;
         }
-    for (int64_t channel = channels - 1; channel >= 0; channel--) {
-        const double deviation = sqrt(scale[channel % groups] / (double)each);
-        offset[channel] = offset[channel % groups];
-        scale[channel] = deviation > 0 ? deviation : 1;
-    }
-    kw_status status = KW_OK;
-    for (int part = 0; part < 2 && !status; part++) {
         char name[KW_TENSOR_NAME_SIZE];
         (void)snprintf(name, sizeof name, "%s.%s", side, part ? "scale" : "offset");
-        status = kw_net_write(self->model.net, name, KW_F64, part ? scale : offset, channels);
+        result = check(self->model.context,
+                       kw_net_write(self->model.net, name, KW_F64, values, channels));
     }
-    free(offset);
-    return check(self->model.context, status);
+    free(values);
+    free(found);
+    return result;
+}
+
+/* The network's, so that a resumed training holds out the same samples. */
+static uint64_t seed_of(const lesson_settings *settings, const kw_net *resumed) {
+    kw_net_options options;
+    kw_net_options_init(&options, sizeof options);
+    kw_net_describe(resumed, NULL, 0, &options);
+    return resumed ? options.seed : (uint64_t)settings->seed;
 }
 
 static outcome load_samples(const lesson_settings *settings, lesson *self) {
@@ -122,6 +141,8 @@ static outcome load_samples(const lesson_settings *settings, lesson *self) {
     source.is_series = own->series.window > 0;
     if (!source.is_series && !source.target && !source.labels)
         return misuse("give a file of targets, or --target");
+    self->split = (split){seed_of(settings, own->net), .validation = settings->validation};
+    source.split = source.is_series ? NULL : &self->split;
     if (load_dataset(own->context, &source, &self->given)) return FAILURE;
     order_in_time(&own->series, &self->given);
     if (source.csv.columns) own->columns = source.csv.columns;
@@ -154,23 +175,36 @@ void release_lesson(lesson *self) {
     release_model(&self->model);
     release_dataset(&self->given);
     release_dataset(&self->windows);
+    free(self->split.rows);
 }
 
-static row_set held_out(const lesson *self, row_set rows) {
-    rows.values += self->first_held * rows.width;
-    rows.count = self->held;
-    return rows;
+/* Leaves in the first rank's `*all` a row of `width` for each sample that any rank holds out. */
+static outcome gather_held(const lesson *self, const double *own, int64_t width, double **all) {
+    if (!(*all = allocate(is_first_rank() ? self->split.held : 0, width, sizeof(double))))
+        return FAILURE;
+    return gather_rows(own, self->held.count, width * (int64_t)sizeof(double), *all,
+                       self->split.held);
 }
 
 outcome score_lesson(const lesson *self) {
-    if (self->held == 0) return SUCCESS;
-    const dataset held = {held_out(self, self->samples->x), held_out(self, self->samples->y), NULL};
-    double *outputs = NULL;
-    const outcome result = run_model(&self->model, &held.x, &outputs);
-    if (!result && self->model.series.window)
-        score_forecasts(&held, outputs, 0, self->held, "held out");
-    else if (!result)
+    if (self->split.held == 0) return SUCCESS;
+    const row_set *y = &self->samples->y;
+    dataset held = *self->samples;
+    held.x.values += self->held.first * held.x.width;
+    held.x.count = self->held.count;
+    held.y.values = NULL;
+    held.y.count = self->split.held;
+    double *own = NULL, *outputs = NULL;
+    const bool failed =
+        run_model(&self->model, &held.x, &own) ||
+        gather_held(self, own, output_width(&self->model), &outputs) ||
+        gather_held(self, y->values + self->held.first * y->width, y->width, &held.y.values);
+    if (!failed && is_first_rank() && self->model.series.window)
+        score_forecasts(&held, outputs, 0, held.y.count, "held out");
+    else if (!failed && is_first_rank())
         score_outputs(&self->model, &held.y, outputs, "held out");
+    free(held.y.values);
     free(outputs);
-    return result;
+    free(own);
+    return failed ? FAILURE : SUCCESS;
 }

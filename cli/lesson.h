@@ -21,8 +21,8 @@ typedef struct lesson {
     model model;
     dataset given, windows;
     dataset *samples; /* one of those two */
-    /* The first `learnt` samples, and `held` from `first_held` on. */
-    int64_t learnt, first_held, held;
+    split split;
+    row_range learnt, held; /* this rank's, among the samples */
 } lesson;
 
 outcome prepare_lesson(kw_context *context, const lesson_settings *settings, lesson *self);

@@ -86,7 +86,7 @@ outcome shape_targets(const model *self, const char *path, row_set *targets) {
         if (label < 0 || label >= (double)shape[rank - 1] || label != floor(label))
             return fail("%s: the label in data row %" PRId64 " is %g, but the network's classes "
                         "are 0 to %" PRId64,
-                        path, i / targets->width + 1, label, shape[rank - 1] - 1);
+                        path, data_row(targets, i / targets->width), label, shape[rank - 1] - 1);
     }
     return SUCCESS;
 }

@@ -25,30 +25,38 @@ static int64_t count_for(const neighbours *found, int64_t query) {
     return found->offsets[query + 1] - found->offsets[query];
 }
 
-static outcome read_offsets(kw_context *context, const search_arrays *arrays, neighbours *found) {
-    found->queries = arrays->offsets ? kw_array_shape(arrays->offsets, 0) - 1
-                                     : kw_array_shape(arrays->indices, 0);
+outcome allocate_neighbours(int64_t queries, int64_t k, neighbours *found) {
+    *found = (neighbours){.queries = queries, .width = k};
+    if (!(found->indices = allocate(queries, k, sizeof(int64_t))) ||
+        !(found->distances = allocate(queries, k, sizeof(double))) ||
+        !(found->offsets = allocate(queries + 1, 1, sizeof(int64_t))))
+        return FAILURE;
+    for (int64_t query = 0; query <= queries; query++)
+        found->offsets[query] = query * k;
+    return SUCCESS;
+}
+
+static outcome make_room_by_offsets(kw_context *context, const search_arrays *arrays,
+                                    neighbours *found) {
+    found->queries = kw_array_shape(arrays->offsets, 0) - 1;
     if (!(found->offsets = allocate(found->queries + 1, 1, sizeof(int64_t)))) return FAILURE;
-    if (!arrays->offsets) {
-        found->width = kw_array_shape(arrays->indices, 1);
-        for (int64_t query = 0; query <= found->queries; query++)
-            found->offsets[query] = query * found->width;
-        return SUCCESS;
-    }
     if (check(context, kw_array_read(arrays->offsets, KW_I64, found->offsets, found->queries + 1)))
         return FAILURE;
     found->width = 1; /* few formats can hold rows of no columns */
     for (int64_t query = 0; query < found->queries; query++)
         if (count_for(found, query) > found->width) found->width = count_for(found, query);
-    return SUCCESS;
+    const int64_t count = found->offsets[found->queries];
+    if (!(found->indices = allocate(count, 1, sizeof(int64_t)))) return FAILURE;
+    return (found->distances = allocate(count, 1, sizeof(double))) ? SUCCESS : FAILURE;
 }
 
 outcome read_neighbours(kw_context *context, const search_arrays *arrays, neighbours *found) {
-    if (read_offsets(context, arrays, found)) return FAILURE;
+    if (arrays->offsets ? make_room_by_offsets(context, arrays, found)
+                        : allocate_neighbours(kw_array_shape(arrays->indices, 0),
+                                              kw_array_shape(arrays->indices, 1), found))
+        return FAILURE;
     const int64_t count = found->offsets[found->queries];
-    if (!(found->indices = allocate(count, 1, sizeof(int64_t))) ||
-        !(found->distances = allocate(count, 1, sizeof(double))) ||
-        check(context, kw_array_read(arrays->indices, KW_I64, found->indices, count)))
+    if (check(context, kw_array_read(arrays->indices, KW_I64, found->indices, count)))
         return FAILURE;
     return check(context, kw_array_read(arrays->distances, KW_F64, found->distances, count));
 }

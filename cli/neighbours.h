@@ -24,6 +24,9 @@ typedef struct neighbours {
     double *distances;
 } neighbours;
 
+/* Makes room for k neighbours of each query. */
+outcome allocate_neighbours(int64_t queries, int64_t k, neighbours *found);
+
 outcome read_neighbours(kw_context *context, const search_arrays *arrays, neighbours *found);
 void release_neighbours(neighbours *found);
 

@@ -28,6 +28,12 @@ outcome open_raw_output(outputs *all, const char *path, kw_output **file) {
     return open_as(all, path, "raw", false, file);
 }
 
+outcome map_array(kw_output *file, kw_type type, int32_t rank, const int64_t *shape, void **data) {
+    char message[KW_MESSAGE_SIZE];
+    const kw_status status = kw_output_map(file, type, rank, shape, data, message, sizeof message);
+    return status && status != KW_UNSUPPORTED ? fail("%s", message) : SUCCESS;
+}
+
 outcome write_names(kw_output *file, const char *const *names, int count) {
     char message[KW_MESSAGE_SIZE];
     for (int i = 0; i < count; i++)

@@ -18,6 +18,10 @@ outcome open_output(outputs *all, const char *path, bool rounds, kw_output **fil
 /* The same for bytes that are already in their format, whatever the name. */
 outcome open_raw_output(outputs *all, const char *path, kw_output **file);
 
+/* Gives an array its place in the file, which then needs no writing. `*data` is NULL if the format
+ * does not allow that. */
+outcome map_array(kw_output *file, kw_type type, int32_t rank, const int64_t *shape, void **data);
+
 outcome write_names(kw_output *file, const char *const *names, int count);
 
 /* Writes an array of f64, f32 or i64. As text, all axes but the first make a row. */

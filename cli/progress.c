@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
+#include "ranks.h"
 #include "system.h"
 
 enum { BAR_WIDTH = 30, LINE_WIDTH = 60, TICK_NANOSECONDS = 100000000, NANOSECONDS = 1000000000 };
@@ -58,7 +59,7 @@ static bool tick(progress *self) {
 
 static void watch(void *argument) {
     progress *self = argument;
-    const bool on_terminal = errors_go_to_a_terminal();
+    const bool on_terminal = is_first_rank() && errors_go_to_a_terminal();
     bool drawn = false;
     kw_mutex_lock(&self->mutex);
     while (tick(self)) {

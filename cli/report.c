@@ -6,7 +6,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+static char *held_complaint;
+static bool is_silent;
+
+void hold_reports(char *complaint, bool silent) {
+    held_complaint = complaint;
+    is_silent = silent;
+}
+
 static void print_line(const char *prefix, const char *format, va_list arguments) {
+    if (is_silent) return;
     (void)fputs(prefix, stderr);
     (void)vfprintf(stderr, format, arguments);
     (void)fputc('\n', stderr);
@@ -22,7 +31,10 @@ void note(const char *format, ...) {
 void complain(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    print_line("kernweld: ", format, arguments);
+    if (!held_complaint)
+        print_line("kernweld: ", format, arguments);
+    else if (!*held_complaint)
+        (void)vsnprintf(held_complaint, KW_MESSAGE_SIZE, format, arguments);
     va_end(arguments);
 }
 

@@ -9,12 +9,16 @@
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
-/* Whoever first returns a failure has printed its cause. */
+/* Whoever first returns a failure has complained of its cause. */
 typedef enum { SUCCESS = 0, FAILURE = 1, WRONG_USAGE = 2 } outcome;
 
 /* Both print a line on standard error; `complain` puts "kernweld: " first. */
 void note(const char *format, ...) KW_PRINTF(1, 2);
 void complain(const char *format, ...) KW_PRINTF(1, 2);
+
+/* Unless `complaint` is NULL, the first complaint goes there, to KW_MESSAGE_SIZE bytes that start
+ * empty, and no other is printed. If `silent`, nothing is. */
+void hold_reports(char *complaint, bool silent);
 
 /* Macros, so that analysers see what is returned. */
 #define fail(...) (complain(__VA_ARGS__), FAILURE)

@@ -260,7 +260,8 @@ static outcome run_selftest(operands arguments) {
     int count = 0;
     kw_context *oracle = NULL;
     outcome result = parse_arguments(&selftest_command, &arguments, &settings);
-    if (!result) result = open_device(&(device_settings){"cpu", settings.threads}, &oracle);
+    if (!result)
+        result = open_device(&(device_settings){"cpu", .threads = settings.threads}, &oracle);
     if (!result) result = open_subjects(settings, devices, &count);
     if (!result) result = examine_kmeans(oracle, devices, count);
     if (!result) result = run_cases(oracle, devices, count);

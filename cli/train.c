@@ -108,10 +108,10 @@ static outcome upload_samples(train_job *job) {
     const lesson *own = &job->lesson;
     const dataset *data = own->samples;
     const bool failed =
-        upload_rows(job->context, &data->x, 0, own->learnt, &job->x) ||
-        upload_rows(job->context, &data->y, 0, own->learnt, &job->y) ||
-        upload_rows(job->context, &data->x, own->first_held, own->held, &job->held_x) ||
-        upload_rows(job->context, &data->y, own->first_held, own->held, &job->held_y);
+        upload_rows(job->context, &data->x, own->learnt.first, own->learnt.count, &job->x) ||
+        upload_rows(job->context, &data->y, own->learnt.first, own->learnt.count, &job->y) ||
+        upload_rows(job->context, &data->x, own->held.first, own->held.count, &job->held_x) ||
+        upload_rows(job->context, &data->y, own->held.first, own->held.count, &job->held_y);
     return failed ? FAILURE : SUCCESS;
 }
 
@@ -129,7 +129,7 @@ static kw_status start_epoch(const train_job *job, epoch_losses *losses) {
         status =
             kw_array_wrap(job->context, KW_F64, 0, NULL, NULL, &losses->validation, 0, &validation);
     if (!status) status = kw_net_fit(net, job->x, job->y, &options, training);
-    if (!status && job->lesson.held > 0)
+    if (!status && job->lesson.split.held > 0)
         status = kw_net_evaluate(net, job->held_x, job->held_y, &options, validation);
     kw_array_destroy(training);
     kw_array_destroy(validation);
@@ -153,7 +153,7 @@ static outcome run_epochs(train_job *job) {
             return FAILURE;
         job->epochs_done++;
         char held[48] = "";
-        if (job->lesson.held)
+        if (job->lesson.split.held)
             (void)snprintf(held, sizeof held, ", held out %.6g", losses->validation);
         note("epoch %" PRId64 " of %" PRId64 ": loss %.6g%s, %.2f s", epoch, total,
              losses->training, held, seconds_now() - bar.start);
@@ -174,13 +174,13 @@ static void leave_checkpoint(const train_job *job) {
 }
 
 static outcome train(train_job *job) {
-    const device_entry device = device_of(job->context);
-    note("training on %" PRId64 " samples, with %" PRId64 " held out, on %s (%s)",
-         job->lesson.learnt, job->lesson.held, device.name, device.description);
+    note("training on %" PRId64 " samples, with %" PRId64 " held out, on %s",
+         job->lesson.split.learnt, job->lesson.split.held, workplace_of(job->context).text);
     if (run_epochs(job) || score_lesson(&job->lesson)) {
-        if (was_interrupted()) leave_checkpoint(job);
+        if (was_interrupted() && is_first_rank()) leave_checkpoint(job);
         return FAILURE;
     }
+    if (!is_first_rank()) return SUCCESS;
     if (save_model(&job->lesson.model, job->settings.output, job->settings.keep_state) ||
         (job->plot_file &&
          plot_losses(job->losses, job->epochs_before + 1, job->epochs_done, job->plot_file)))
@@ -194,19 +194,18 @@ static outcome run_train(operands arguments) {
     job.settings.training.epochs = 10;
     outcome result = parse_arguments(&train_command, &arguments, &job.settings);
     if (!result) result = check_settings(&job.settings, arguments);
-    if (!result) result = open_device(&job.settings.device, &job.context);
+    if (!result) result = open_shared_device(&job.settings.device, &job.context);
     if (!result) result = prepare_lesson(job.context, &job.settings.lesson, &job.lesson);
     if (!result) result = upload_samples(&job);
-    if (!result) result = open_outputs(&job);
+    if (!result && is_first_rank()) result = open_outputs(&job);
     if (!result) result = train(&job);
     release_outputs(&job.files);
     kw_array *const arrays[] = {job.x, job.y, job.held_x, job.held_y};
     for (int i = 0; i < COUNT_OF(arrays); i++)
         kw_array_destroy(arrays[i]);
     release_lesson(&job.lesson);
-    kw_context_destroy(job.context);
     free(job.losses);
-    return result;
+    return close_shared_device(job.context, result);
 }
 
 const command train_command = {

@@ -77,8 +77,10 @@ KW_API kw_status KW_CALL kw_device_describe(int32_t position, char *name, int64_
 
 typedef struct kw_context_options {
     int64_t size;
-    int64_t memory_limit; /* bytes of arrays, indexes and working memory; default INT64_MAX */
-    int32_t threads;      /* 1 to 1024; default 0: what affinity and the CPU quota allow */
+    /* Bytes of arrays, indexes and working memory; default INT64_MAX. Searches, k-means and plans
+     * take larger wrapped inputs in blocks, as docs/streaming.md describes. */
+    int64_t memory_limit;
+    int32_t threads; /* 1 to 1024; default 0: what affinity and the CPU quota allow */
     /* Nonzero: launch on `stream`, a CUstream of the device's primary context. Queued calls then
      * return only when their work is on that stream. */
     int32_t adopt_stream;
@@ -152,7 +154,10 @@ KW_API kw_status KW_CALL kw_array_create(kw_context *context, kw_type type, int3
 
 enum {
     KW_WRAP_READ_ONLY = 1, /* the array is never written, and is refused as an output */
-    KW_WRAP_DEVICE = 2     /* `data` is an address on the context's device, not on the host */
+    KW_WRAP_DEVICE = 2,    /* `data` is an address on the context's device, not on the host */
+    /* `data` lies in a shared mapping of a file. Its pages are read ahead, and under a memory limit
+     * they count while in use and are then dropped. That would wipe any other kind of memory. */
+    KW_WRAP_MAPPED = 4
 };
 
 /* An array over the caller's memory, which must be aligned to its elements, and must stay put and

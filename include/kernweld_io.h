@@ -40,11 +40,16 @@ typedef struct kw_table_options {
     int64_t header;      /* 1: the first row holds names; 0: it is data; default -1: find out */
     int32_t separator;   /* ',', ';', '|', '\t' or ' '; default 0: find out */
     int32_t decimal;     /* '.' or ','; default 0: find out */
+
+    /* A file of at least this many bytes is mapped rather than read, if it holds the elements as a
+     * table does. It then takes no memory, and must not change. Default INT64_MAX: none is. */
+    int64_t map_from;
 } kw_table_options;
 
 KW_API void KW_CALL kw_table_options_init(kw_table_options *options, int64_t size);
 
-/* Reads a whole file, plain or gzipped, into host memory. The path "-" is standard input. */
+/* Reads a whole file, plain or gzipped, into host memory, or maps it. The path "-" is standard
+ * input. */
 KW_API kw_status KW_CALL kw_table_load(const char *path, const kw_table_options *options,
                                        kw_table **table, char *message, int64_t message_size);
 
@@ -56,8 +61,16 @@ KW_API int32_t KW_CALL kw_table_rank(const kw_table *table);
 /* The extent of one axis, or -1 if there is no such axis. */
 KW_API int64_t KW_CALL kw_table_shape(const kw_table *table, int32_t axis);
 
-/* The elements: row-major, aligned, writable, never NULL, and the table's until it is destroyed. */
+/* The elements: row-major, aligned, never NULL, and the table's until it is destroyed. They are
+ * writable unless it is mapped. */
 KW_API void *KW_CALL kw_table_data(const kw_table *table);
+
+/* Nonzero if so. Wrap it as KW_WRAP_MAPPED | KW_WRAP_READ_ONLY. */
+KW_API int32_t KW_CALL kw_table_is_mapped(const kw_table *table);
+
+/* The elements from one entry of an axis to the next, or -1 if there is no such axis. Only mapped
+ * fvecs, ivecs and bvecs have gaps, which lie between their rows. */
+KW_API int64_t KW_CALL kw_table_stride(const kw_table *table, int32_t axis);
 
 /* Nonzero for CSV and TSV, which give a matrix even where they hold a vector. */
 KW_API int32_t KW_CALL kw_table_is_text(const kw_table *table);
@@ -99,6 +112,13 @@ KW_API kw_status KW_CALL kw_output_name(kw_output *output, const char *name, cha
 KW_API kw_status KW_CALL kw_output_write(kw_output *output, kw_type type, int32_t rank,
                                          const int64_t *shape, const void *data, char *message,
                                          int64_t message_size);
+
+/* In place of kw_output_write, for an array that may be larger than memory: `*data` is its place in
+ * the file, to fill or to wrap as KW_WRAP_MAPPED, until the commit. For all but plain npy files it
+ * is KW_UNSUPPORTED, and the output can still be written. */
+KW_API kw_status KW_CALL kw_output_map(kw_output *output, kw_type type, int32_t rank,
+                                       const int64_t *shape, void **data, char *message,
+                                       int64_t message_size);
 
 /* Puts `count` written outputs on the disk under their names: all of them, or on failure none. They
  * must still be destroyed. */

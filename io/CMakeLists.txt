@@ -6,6 +6,7 @@ find_path(CJSON_HEADERS cjson/cJSON.h REQUIRED)
 add_library(kernweld_io SHARED
   bytes.c decimal.c elements.c format.c idx.c npy.c output.c report.c sink.c source.c system.c
   model.c model_load.c model_save.c safetensors.c table.c utf16.c vecs.c os_${KW_SYSTEM}.c
+  mapping_${KW_SYSTEM}.c
   csv/columns.c csv/layout.c csv/read.c csv/rows.c csv/write.c
   ../src/base/error.c ../src/base/view.c ../src/base/text.c ../src/runtime/options.c
   ../src/base/${KW_SYSTEM}/system.c)

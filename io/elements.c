@@ -131,6 +131,20 @@ kw_status kw_elements_read(kw_source *source, const kw_encoding *encoding, bool 
     return decode(&table->elements, count, encoding, error);
 }
 
+bool kw_elements_map(const kw_reader *reader, const kw_encoding *encoding, bool big_endian,
+                     kw_table *table) {
+    if (encoding->size > 1 && (big_endian || encoding != kw_encoding_of(encoding->type)))
+        return false;
+    const kw_view all = kw_view_dense(NULL, encoding->type, table->rank, table->shape);
+    table->type = encoding->type;
+    table->offset = kw_source_map(reader->source, reader->options.map_from, &table->mapping);
+    if (table->offset >= 0 && table->offset % encoding->size == 0 && kw_view_bytes(&all) > 0 &&
+        kw_view_bytes(&all) == table->mapping.size - table->offset)
+        return true;
+    kw_mapping_close(&table->mapping);
+    return false;
+}
+
 static void convert(void *to, kw_type type, const kw_view *array, int64_t first, int64_t count) {
     char *start = array->data + first * kw_type_size(array->type);
     const kw_view source = kw_view_dense(start, array->type, 1, &count);

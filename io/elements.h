@@ -19,6 +19,10 @@ const kw_encoding *kw_encoding_of(kw_type type);
 kw_status kw_elements_read(kw_source *source, const kw_encoding *encoding, bool big_endian,
                            kw_table *table, kw_error *error);
 
+/* Maps them instead, if the options ask for that and they need no converting or refusing. */
+bool kw_elements_map(const kw_reader *reader, const kw_encoding *encoding, bool big_endian,
+                     kw_table *table);
+
 /* Whether `type` holds every element. Call it before writing anything, for the sake of pipes. */
 kw_status kw_elements_fit(const kw_writer *writer, const kw_view *array, kw_type type,
                           kw_error *error);

@@ -13,6 +13,8 @@ struct kw_table {
     bool is_text;
     int64_t shape[KW_MAX_RANK];
     kw_bytes elements;
+    kw_mapping mapping;   /* in their place... */
+    int64_t offset, gap;  /* ...with so many bytes before them, and between rows */
     kw_bytes names;       /* each ends in NUL */
     kw_bytes name_starts; /* an int64_t for each column, or none */
 };
@@ -57,6 +59,10 @@ extern const kw_format kw_raw_format;
 kw_format_test kw_npy_recognises, kw_idx_recognises;
 kw_format_read kw_npy_read, kw_idx_read, kw_vecs_read, kw_csv_read;
 kw_format_write kw_npy_write, kw_idx_write, kw_vecs_write, kw_csv_write;
+
+/* All of an npy file but its elements. They go at `*offset`. */
+kw_status kw_npy_write_header(kw_sink *sink, const kw_view *array, int64_t *offset,
+                              kw_error *error);
 
 /* Writes one of the names of a CSV header, whose line the caller ends. */
 kw_status kw_csv_write_name(const kw_writer *writer, const char *name, bool first, kw_error *error);

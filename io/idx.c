@@ -37,6 +37,7 @@ kw_status kw_idx_read(const kw_reader *reader, kw_table *table, kw_error *error)
         if ((status = kw_source_header(reader->source, word, sizeof word, error))) return status;
         table->shape[axis] = (int64_t)word[0] << 24 | word[1] << 16 | word[2] << 8 | word[3];
     }
+    if (kw_elements_map(reader, encoding, true, table)) return KW_OK;
     return kw_elements_read(reader->source, encoding, true, table, error);
 }
 

@@ -141,12 +141,15 @@ kw_status kw_npy_read(const kw_reader *reader, kw_table *table, kw_error *error)
     npy_header header = {0};
     kw_status status = read_header(reader->source, &header, table, error);
     if (status) return status;
+    if (!header.column_major && kw_elements_map(reader, header.encoding, header.big_endian, table))
+        return KW_OK;
     status = kw_elements_read(reader->source, header.encoding, header.big_endian, table, error);
     if (status || !header.column_major || table->elements.size == 0) return status;
     return make_row_major(table, error);
 }
 
-kw_status kw_npy_write(const kw_writer *writer, const kw_view *array, kw_error *error) {
+kw_status kw_npy_write_header(kw_sink *sink, const kw_view *array, int64_t *offset,
+                              kw_error *error) {
     const kw_encoding *encoding = kw_encoding_of(array->type);
     char text[6 * HEADER_ALIGNMENT] =
         SIGNATURE "\1"; /* room for KW_MAX_RANK extents of 19 digits */
@@ -165,8 +168,12 @@ kw_status kw_npy_write(const kw_writer *writer, const kw_view *array, kw_error *
     text[size - 1] = '\n';
     const uint16_t length = (uint16_t)((size_t)size - start);
     memcpy(text + start - sizeof length, &length, sizeof length);
+    *offset = size;
+    return kw_sink_write(sink, text, size, error);
+}
 
-    const kw_status status = kw_sink_write(writer->sink, text, size, error);
+kw_status kw_npy_write(const kw_writer *writer, const kw_view *array, kw_error *error) {
+    const kw_status status = kw_npy_write_header(writer->sink, array, &(int64_t){0}, error);
     if (status) return status;
     return kw_elements_write(writer->sink, array, 0, kw_view_count(array), array->type, false,
                              error);

@@ -14,7 +14,7 @@ int kw_os_open_standard(int stream);
 int kw_os_open_to_read(const char *path);
 int kw_os_open_to_write(const char *path);
 
-/* Fails with EEXIST if the name is taken. */
+/* To write, or to map. Fails with EEXIST if the name is taken. */
 int kw_os_create(const char *path);
 
 /* Each may move fewer bytes than it is asked to. */

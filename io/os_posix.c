@@ -21,7 +21,7 @@ int kw_os_open_to_write(const char *path) {
 }
 
 int kw_os_create(const char *path) {
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
 int kw_os_read(int handle, void *to, int size) {

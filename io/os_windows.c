@@ -93,7 +93,7 @@ int kw_os_open_to_write(const char *path) {
 }
 
 int kw_os_create(const char *path) {
-    return open_as(path, GENERIC_WRITE, CREATE_NEW);
+    return open_as(path, GENERIC_READ | GENERIC_WRITE, CREATE_NEW);
 }
 
 int kw_os_read(int handle, void *to, int size) {

@@ -1,4 +1,5 @@
 /* The public functions for writing. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +13,8 @@
 struct kw_output {
     kw_writer writer;
     kw_draft draft;
+    bool can_map;
+    kw_mapping mapping;
     enum { EMPTY, WRITTEN, ENDED } state; /* ENDED by a commit or a failure */
     int64_t columns;                      /* named or written so far */
     char name[];                          /* for messages */
@@ -37,6 +40,8 @@ static kw_status start(kw_output *output, const char *path, const kw_output_opti
                                       &output->writer.format, error)))
         return status;
     if ((status = kw_draft_open(&output->draft, path, error))) return status;
+    output->can_map = output->writer.format->write == kw_npy_write && output->draft.target &&
+                      !kw_path_is_gzipped(path);
     return kw_sink_create(output->draft.handle, kw_path_is_gzipped(path), &output->writer.sink,
                           error);
 }
@@ -69,6 +74,7 @@ kw_status KW_CALL kw_output_create(const char *path, const kw_output_options *op
 void KW_CALL kw_output_destroy(kw_output *output) {
     if (!output) return;
     kw_sink_destroy(output->writer.sink);
+    kw_mapping_close(&output->mapping);
     kw_draft_destroy(&output->draft);
     free(output);
 }
@@ -155,6 +161,36 @@ kw_status KW_CALL kw_output_write(kw_output *output, kw_type type, int32_t rank,
     return report(output, status, &error, message, message_size);
 }
 
+static kw_status map_array(kw_output *output, const kw_view *array, void **data, kw_error *error) {
+    if (!data) return kw_fail(error, KW_INVALID, "the place for the data is NULL");
+    if (output->state == WRITTEN) return kw_fail(error, KW_INVALID, "npy takes one array only");
+    output->state = WRITTEN;
+    int64_t offset;
+    if (kw_npy_write_header(output->writer.sink, array, &offset, error) ||
+        kw_sink_flush(output->writer.sink, false, error))
+        return error->status;
+    if (!kw_mapping_open(&output->mapping, output->draft.handle,
+                         kw_size_sum(offset, kw_view_bytes(array)), true))
+        return kw_fail(error, KW_IO, "cannot write it: %s", strerror(errno));
+    *data = output->mapping.data + offset;
+    return KW_OK;
+}
+
+kw_status KW_CALL kw_output_map(kw_output *output, kw_type type, int32_t rank, const int64_t *shape,
+                                void **data, char *message, int64_t message_size) {
+    kw_error error;
+    kw_view array;
+    if (data) *data = NULL;
+    kw_status status = check_open(output, &error);
+    if (!status && !output->can_map) {
+        status = kw_fail(&error, KW_UNSUPPORTED, "only a plain npy file can be mapped");
+        return kw_io_report(status, output->name, &error, message, message_size);
+    }
+    if (!status) status = make_view(type, rank, shape, "", &array, &error);
+    if (!status) status = map_array(output, &array, data, &error);
+    return report(output, status, &error, message, message_size);
+}
+
 /* Everything that can fail for lack of space. */
 static kw_status finish(kw_output *const *outputs, int32_t position, kw_error *error) {
     kw_output *output = outputs[position];
@@ -167,6 +203,9 @@ static kw_status finish(kw_output *const *outputs, int32_t position, kw_error *e
         if (outputs[i]->draft.target && strcmp(outputs[i]->draft.target, target) == 0)
             return kw_fail(error, KW_INVALID, "two outputs name this one file");
     if ((status = kw_sink_flush(output->writer.sink, true, error))) return status;
+    if (output->mapping.data && !kw_mapping_flush(&output->mapping))
+        return kw_fail(error, KW_IO, "cannot write it: %s", strerror(errno));
+    kw_mapping_close(&output->mapping);
     return kw_draft_finish(&output->draft, error);
 }
 

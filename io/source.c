@@ -16,7 +16,8 @@ enum {
 struct kw_source {
     int handle;
     int64_t file_size; /* or -1 */
-    bool gzipped, between_members;
+    int64_t position;  /* in the contents */
+    bool is_named, gzipped, between_members;
     z_stream stream;
     int64_t taken, held; /* of `plain` */
     unsigned char plain[BLOCK], packed[BLOCK];
@@ -63,6 +64,7 @@ static kw_status refill(kw_source *source, kw_error *error) {
 static kw_status start(kw_source *source, const char *path, kw_error *error) {
     kw_status status = kw_system_open(path, &source->handle, &source->file_size, error);
     if (status || (status = refill(source, error))) return status;
+    source->is_named = strcmp(path, "-") != 0; /* standard input may not be at its start */
     if (memcmp(source->plain, "\x1F\x8B\x08", 3) == 0) {
         memcpy(source->packed, source->plain, (size_t)source->held);
         memset(source->plain, 0, KW_HEAD_SIZE);
@@ -103,6 +105,13 @@ int64_t kw_source_bound(const kw_source *source) {
     return kw_size_product(source->file_size, source->gzipped ? MOST_INFLATION : 1);
 }
 
+int64_t kw_source_map(const kw_source *source, int64_t least, kw_mapping *mapping) {
+    const bool maps = source->is_named && !source->gzipped && source->file_size >= kw_max(least, 1);
+    return maps && kw_mapping_open(mapping, source->handle, source->file_size, false)
+               ? source->position
+               : -1;
+}
+
 kw_status kw_source_read(kw_source *source, void *to, int64_t size, int64_t *got, kw_error *error) {
     kw_bytes fixed = {.data = to, .capacity = size, .limit = size};
     return kw_source_append(source, &fixed, size, got, error);
@@ -126,6 +135,7 @@ kw_status kw_source_append(kw_source *source, kw_bytes *bytes, int64_t size, int
         if ((status = kw_bytes_append(bytes, source->plain + source->taken, count, error)))
             return status;
         source->taken += count;
+        source->position += count;
         *got += count;
     }
     return KW_OK;

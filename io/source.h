@@ -3,6 +3,7 @@
 #define KW_IO_SOURCE_H
 
 #include "bytes.h"
+#include "mapping.h"
 
 typedef struct kw_source kw_source;
 
@@ -17,6 +18,9 @@ const unsigned char *kw_source_head(const kw_source *source);
 
 /* The contents hold at most this many bytes. */
 int64_t kw_source_bound(const kw_source *source);
+
+/* Maps a plain file of at least `least` bytes, and returns how many have been read; or -1. */
+int64_t kw_source_map(const kw_source *source, int64_t least, kw_mapping *mapping);
 
 /* `got` is less than `size` only at the end, by when gzip's checksums have been verified. */
 kw_status kw_source_read(kw_source *source, void *to, int64_t size, int64_t *got, kw_error *error);

@@ -8,8 +8,10 @@
 #include "report.h"
 #include "runtime/options.h"
 
-static const kw_table_options defaults = {
-    .size = sizeof(kw_table_options), .memory_limit = INT64_MAX, .header = -1};
+static const kw_table_options defaults = {.size = sizeof(kw_table_options),
+                                          .memory_limit = INT64_MAX,
+                                          .header = -1,
+                                          .map_from = INT64_MAX};
 
 void KW_CALL kw_table_options_init(kw_table_options *options, int64_t size) {
     kw_options_init(options, size, &defaults);
@@ -85,6 +87,7 @@ kw_status KW_CALL kw_table_load(const char *path, const kw_table_options *option
 
 void KW_CALL kw_table_destroy(kw_table *table) {
     if (!table) return;
+    kw_mapping_close(&table->mapping);
     free(table->elements.data);
     free(table->names.data);
     free(table->name_starts.data);
@@ -104,7 +107,18 @@ int64_t KW_CALL kw_table_shape(const kw_table *table, int32_t axis) {
 }
 
 void *KW_CALL kw_table_data(const kw_table *table) {
+    if (kw_table_is_mapped(table)) return table->mapping.data + table->offset;
     return table ? table->elements.data : NULL;
+}
+
+int32_t KW_CALL kw_table_is_mapped(const kw_table *table) {
+    return table && table->mapping.data;
+}
+
+int64_t KW_CALL kw_table_stride(const kw_table *table, int32_t axis) {
+    if (kw_table_shape(table, axis) < 0) return -1;
+    const kw_view all = kw_view_dense(NULL, table->type, table->rank, table->shape);
+    return all.strides[axis] + (axis == 0 ? table->gap / kw_type_size(table->type) : 0);
 }
 
 int32_t KW_CALL kw_table_is_text(const kw_table *table) {

@@ -1,5 +1,6 @@
 /* fvecs, ivecs and bvecs: each row is its length in 32 bits, then its elements, little-endian. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "elements.h"
 
@@ -7,6 +8,22 @@ static kw_status cut_off(int64_t row, int32_t length, kw_error *error) {
     return kw_fail(error, KW_INVALID,
                    "it is cut off inside row %" PRId64 ", which should have %" PRId32 " columns",
                    row, length);
+}
+
+/* Checking every row's length would read the whole file. A row of another length nearly always
+ * shifts those after it, so a few will tell. */
+static bool map_rows(const kw_reader *reader, int32_t columns, kw_table *table) {
+    enum { CHECKED_ROWS = 16 };
+    if (kw_source_map(reader->source, reader->options.map_from, &table->mapping) < 0) return false;
+    const int64_t pitch = KW_SIZE_OF(int32_t) + columns * kw_type_size(table->type);
+    const int64_t rows = table->mapping.size / pitch;
+    bool is_sound = table->mapping.size % pitch == 0;
+    for (int64_t row = rows - 1; is_sound && row >= 0; row -= kw_ceil_div(rows, CHECKED_ROWS))
+        is_sound = memcmp(table->mapping.data + row * pitch, &columns, sizeof columns) == 0;
+    if (!is_sound) kw_mapping_close(&table->mapping);
+    table->offset = table->gap = is_sound ? sizeof columns : 0;
+    table->shape[0] = is_sound ? rows : 0;
+    return is_sound;
 }
 
 kw_status kw_vecs_read(const kw_reader *reader, kw_table *table, kw_error *error) {
@@ -21,6 +38,7 @@ kw_status kw_vecs_read(const kw_reader *reader, kw_table *table, kw_error *error
     table->shape[1] = columns;
     const int64_t row_size = columns * kw_type_size(table->type);
     if (row_size > kw_source_bound(reader->source)) return cut_off(0, columns, error);
+    if (map_rows(reader, columns, table)) return KW_OK;
 
     for (;;) {
         int64_t got;

@@ -50,6 +50,11 @@ for group in "$@"; do
         want libopenmpi-dev has_program mpicc
         want openmpi-bin has_program mpirun
         ;;
+    mpich)
+        want libmpich-dev has_program mpicc.mpich
+        want mpich has_program mpirun.mpich
+        want pkgconf has_program pkg-config
+        ;;
     fashion) want dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist ;;
     download) want curl has_program curl ;;
     *)

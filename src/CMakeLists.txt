@@ -12,6 +12,7 @@ add_library(kernweld_objects OBJECT
   base/view.c
   base/${KW_SYSTEM}/executable.c
   base/${KW_SYSTEM}/library.c
+  base/${KW_SYSTEM}/pages.c
   base/${KW_SYSTEM}/system.c
   base/${KW_SYSTEM}/thread.c
 
@@ -40,8 +41,10 @@ add_library(kernweld_objects OBJECT
   runtime/device.c
   runtime/future.c
   runtime/options.c
+  runtime/peers.c
   runtime/pool.c
   runtime/queue.c
+  runtime/streamer.c
   runtime/task.c
   runtime/transfer.c
 
@@ -62,6 +65,9 @@ add_library(kernweld_objects OBJECT
   ops/map/passes.c
   ops/pairwise/fold.c
   ops/pairwise/passes.c
+  ops/partial.c
+  ops/plan/axes.c
+  ops/plan/blocks.c
   ops/plan/cache.c
   ops/plan/explain.c
   ops/plan/host_passes.c
@@ -70,18 +76,23 @@ add_library(kernweld_objects OBJECT
   ops/plan/routine.c
   ops/plan/run.c
   ops/plan/schedule.c
+  ops/plan/sharded.c
 
   ops/kmeans/greedy.c
   ops/kmeans/kmeans.c
   ops/kmeans/lloyd.c
   ops/kmeans/lottery.c
+  ops/kmeans/means.c
   ops/kmeans/problem.c
+  ops/kmeans/resident.c
   ops/kmeans/seeds.c
+  ops/kmeans/streamed.c
 
   ops/search/formula.c
   ops/search/index.c
   ops/search/nearest.c
   ops/search/radius.c
+  ops/search/sharded.c
   ops/search/sweep.c
 
   nn/algebra.c
@@ -94,6 +105,8 @@ add_library(kernweld_objects OBJECT
   nn/net.c
   nn/optimizer.c
   nn/predict.c
+  nn/sharded.c
+  nn/step.c
   nn/tensors.c
   nn/train.c
   nn/coop/call.c

@@ -16,6 +16,10 @@ if(KW_TOOLS)
   add_subdirectory(io)
 endif()
 
+if(TARGET kernweld_mpi AND NOT KW_SANITIZE)
+  add_subdirectory(mpi)
+endif()
+
 # Links nothing of ours, so that a test can take either the library or its objects.
 add_library(test_support STATIC
   support/formulas.c support/harness.c support/kmeans.c support/points.c support/search.c

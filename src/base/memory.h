@@ -11,6 +11,11 @@ typedef struct kw_memory {
     _Atomic int64_t used, peak;
 } kw_memory;
 
+/* What the limit still allows. */
+static inline int64_t kw_memory_spare(const kw_memory *memory) {
+    return memory->limit - memory->used;
+}
+
 /* Accounts for memory that is allocated elsewhere, as on a GPU. */
 kw_status kw_memory_reserve(kw_memory *memory, int64_t bytes, kw_error *error);
 void kw_memory_return(kw_memory *memory, int64_t bytes);

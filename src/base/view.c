@@ -41,6 +41,15 @@ bool kw_view_is_dense(const kw_view *view) {
     return true;
 }
 
+bool kw_views_are_alike(const kw_view *a, const kw_view *b) {
+    if (a->type != b->type || a->rank != b->rank || a->on_device != b->on_device) return false;
+    for (int axis = 0; axis < a->rank; axis++)
+        if (a->shape[axis] != b->shape[axis] ||
+            (a->shape[axis] > 1 && a->strides[axis] != b->strides[axis]))
+            return false;
+    return true;
+}
+
 typedef struct span {
     uintptr_t first, end;
 } span;
@@ -54,6 +63,13 @@ static span span_of(const kw_view *view) {
         if (reach > 0) bytes.end += (uintptr_t)reach;
     }
     return bytes;
+}
+
+kw_reach kw_view_reach(const kw_view *view) {
+    if (kw_view_count(view) == 0) return (kw_reach){view->data, 0};
+    const span bytes = span_of(view);
+    return (kw_reach){view->data - ((uintptr_t)view->data - bytes.first),
+                      (int64_t)(bytes.end - bytes.first)};
 }
 
 bool kw_views_overlap(const kw_view *a, const kw_view *b) {

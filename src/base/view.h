@@ -29,6 +29,7 @@ typedef struct kw_view {
     int64_t shape[KW_MAX_RANK];
     int64_t strides[KW_MAX_RANK]; /* in elements */
     bool on_device;               /* the host cannot address `data` */
+    bool mapped;                  /* see KW_WRAP_MAPPED */
 } kw_view;
 
 /* A row-major view of host memory. */
@@ -39,6 +40,17 @@ int64_t kw_view_count(const kw_view *view);
 int64_t kw_view_bytes(const kw_view *view);
 
 bool kw_view_is_dense(const kw_view *view);
+
+/* Whether two views differ in nothing but their addresses. */
+bool kw_views_are_alike(const kw_view *a, const kw_view *b);
+
+/* The addresses that a view spans; no bytes if it is empty. */
+typedef struct kw_reach {
+    const char *first;
+    int64_t bytes;
+} kw_reach;
+
+kw_reach kw_view_reach(const kw_view *view);
 
 /* Whether the address ranges that two views span have a byte in common. */
 bool kw_views_overlap(const kw_view *a, const kw_view *b);

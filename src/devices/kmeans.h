@@ -64,7 +64,8 @@ typedef struct kw_kmeans_table {
     kw_status (*group)(kw_clustering *clustering, int32_t *starts, kw_error *error);
     /* Moves each centre to the mean of the members just listed, and gives its gap to where it was.
      * A centre stays if it has no members, or under KW_COSINE, if their mean has no direction.
-     * An `assign` or a `forget` comes between any two moves. */
+     * An `assign` or a `forget` comes between any two moves. A job that only groups and moves may
+     * have factors under another metric, and its means are then not made unit vectors. */
     kw_status (*move)(kw_clustering *clustering, double *shifts, kw_error *error);
     /* Sets each point's cost by its label, and gives the total of each KW_TOTAL_RUN rows. */
     kw_status (*measure)(kw_clustering *clustering, double *totals, kw_error *error);
@@ -76,6 +77,10 @@ typedef struct kw_kmeans_table {
      * they take turns. */
     kw_status (*solve_together)(kw_device *device, int64_t problems, kw_solver *solve, void *batch,
                                 kw_error *error);
+
+    /* Says that the centres have moved by these gaps, other than by `move`, which is not called on
+     * this clustering again. NULL: `forget` is called instead. */
+    void (*drift)(kw_clustering *clustering, const double *shifts);
 } kw_kmeans_table;
 
 #endif

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
+#include "base/sizes.h"
 #include "formula/builtins.h"
 #include "formula/derive.h"
 #include "formula/parse.h"
@@ -57,6 +59,18 @@ static kw_status create(recipe *self, kw_formula **formula, char *message, int64
 
 void kw_formula_destroy(kw_formula *formula) {
     if (formula && --formula->references == 0) kw_region_free(formula->memory);
+}
+
+uint64_t kw_formula_hash(const kw_formula *formula) {
+    uint64_t hash = 0;
+    for (const kw_node *term = formula->terms + 1; term <= formula->terms + formula->result;
+         term++) {
+        hash = kw_hash(hash, (uint64_t)term->op);
+        hash = term->name ? kw_hash_text(hash, term->name) : kw_hash(hash, term->immediate);
+        for (int i = 0; i < KW_COUNT_OF(term->operands); i++)
+            hash = kw_hash(hash, (uint64_t)term->operands[i]);
+    }
+    return hash;
 }
 
 bool kw_formula_mentions(const kw_formula *formula, const char *name) {

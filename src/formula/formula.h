@@ -21,6 +21,9 @@ static inline kw_formula *kw_formula_retain(const kw_formula *formula) {
 
 bool kw_formula_mentions(const kw_formula *formula, const char *name);
 
+/* The same in every process. */
+uint64_t kw_formula_hash(const kw_formula *formula);
+
 /* A name of the formula other than that one, or NULL. */
 const char *kw_formula_name_besides(const kw_formula *formula, const char *name);
 

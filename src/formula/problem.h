@@ -26,7 +26,8 @@ typedef struct kw_derivation {
 typedef struct kw_problem {
     const kw_formula *formula;
     bool pairwise;
-    bool inner; /* a step of another operation; a map's reduction keeps its output's axes */
+    bool inner;    /* a step of another operation; a map's reduction keeps its output's axes */
+    bool is_block; /* of a larger problem, whose progress and explanation it leaves alone */
     bool folds_in_order; /* even dot and sqdist, so that all devices give the same bits */
     kw_reduction reduction;
     int64_t k, precision;

@@ -106,7 +106,7 @@ static void run_chain(const layer_task *self, kw_algebra *algebra, const kw_buff
                           self->options.training,
                           self->options.seed,
                           ready[STATE].view.data,
-                          self->arrays[STATE] && !self->goes_back};
+                          .keeps_state = self->arrays[STATE] && !self->goes_back};
     for (int p = 0; p < KW_MOST_PARAMETERS; p++) {
         self->layer->learner->parameters[p].value = ready[PARAMETERS + p].view.data;
         self->layer->learner->parameters[p].gradient = ready[GRADIENTS + p].view.data;

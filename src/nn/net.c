@@ -119,7 +119,8 @@ kw_status kw_net_check_samples(const kw_net *net, const kw_array *x, const kw_ar
     const kw_view inputs = kw_batch_like(-1, &net->chain.in);
     if (kw_check_like(net->context, x, "x", &inputs, &views[KW_INPUTS], error)) return KW_INVALID;
     const int64_t rows = views[KW_INPUTS].shape[0];
-    if (rows == 0) return kw_fail(error, KW_INVALID, "x has no samples, but needs at least one");
+    if (rows == 0 && !kw_context_peers(net->context))
+        return kw_fail(error, KW_INVALID, "x has no samples, but needs at least one");
     if (kw_check_classes(loss, kw_sample_last(&net->chain.out), error)) return KW_LIMIT;
     const kw_view targets = kw_targets_like(kw_batch_like(rows, &net->chain.out), loss);
     return kw_check_like(net->context, y,

@@ -92,7 +92,7 @@ static inline void kw_net_ledger_changed(kw_net *net) {
 kw_status kw_net_run(kw_net *net, kw_task *task, kw_task_body *body, const kw_array *x,
                      const kw_array *y, kw_error *error);
 
-/* Checks a batch of at least one sample, and its targets. */
+/* Checks a batch and its targets. Only a rank's part of one may be empty. */
 kw_status kw_net_check_samples(const kw_net *net, const kw_array *x, const kw_array *y,
                                kw_loss_kind loss, kw_view views[2], kw_error *error);
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "nn/batches.h"
+#include "nn/sharded.h"
 #include "runtime/options.h"
 
 /* Samples go in chunks with about this much working memory: within a cache, or enough for a GPU. */
@@ -138,10 +139,18 @@ static kw_status run_evaluate(kw_task *task, kw_device *device, kw_error *error)
     (void)device;
     query *self = (query *)task;
     kw_algebra algebra = kw_net_algebra(self->net, error);
+    kw_train_options options;
+    kw_train_options_init(&options, sizeof options);
+    options.loss = self->loss;
+    const kw_shard shard =
+        kw_net_meet(self->net, &algebra, "an evaluation", &options, self->x.shape[0]);
     if (self->loss == KW_CROSS_ENTROPY)
         kw_check_labels(&algebra, &self->y, kw_sample_last(&self->net->chain.out));
     in_chunks(self, &algebra, evaluate_chunk, self->net->mlp);
-    double mean = self->loss_sum / (double)self->x.shape[0];
+    if (!algebra.status)
+        algebra.status = kw_peers_fold(kw_context_peers(self->net->context), &self->loss_sum, 1,
+                                       sizeof self->loss_sum, kw_add_f64, error);
+    double mean = self->loss_sum / (double)shard.total;
     const kw_view from = kw_view_dense(&mean, KW_F64, 0, NULL);
     kw_move(&algebra, &self->result, &from);
     return algebra.status;
@@ -272,7 +281,7 @@ kw_status kw_net_evaluate(kw_net *net, const kw_array *x, const kw_array *y,
     kw_error error;
     kw_status status = kw_context_enter(net->context, &error);
     if (!status) status = evaluate(net, x, y, options, loss, &error);
-    return kw_context_report(net->context, status, &error);
+    return kw_context_conclude(net->context, status, &error);
 }
 
 static kw_status differentiate(kw_net *net, const kw_array *x, const kw_array *out_gradient,

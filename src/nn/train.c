@@ -1,5 +1,7 @@
 /* Training: one step, and a whole fit. */
 #include "nn/batches.h"
+#include "nn/sharded.h"
+#include "nn/step.h"
 
 /* A fused fit reads the ledger this often, so that the GPU is never far behind the progress. */
 enum { STEPS_IN_FLIGHT = 64 };
@@ -19,68 +21,6 @@ static void ready_optimizer(kw_net *net, kw_algebra *algebra, kw_optimizer optim
     net->optimizer = optimizer;
 }
 
-static void step_fused(kw_net *net, kw_algebra *algebra, const kw_train_options *options,
-                       int64_t rows, char *x, char *targets) {
-    const kw_mlp_step job = {kw_net_mlp_batch(net, algebra, rows, x),
-                             options->loss,
-                             (float *)targets,
-                             (float *)net->moments[0].view.data,
-                             (float *)net->moments[1].view.data,
-                             kw_descent_of(options)};
-    if (algebra->status) return;
-    algebra->status =
-        algebra->device->table->mlp->step(algebra->device, net->mlp, &job, algebra->error);
-    net->repack = algebra->status;
-}
-
-/* Waits for the loss that is in `findings`, and for a look at the gradients. */
-static kw_findings inspect(kw_net *net, kw_algebra *algebra, int64_t rows) {
-    double found[2] = {0};
-    char *findings = net->findings.view.data;
-    const kw_view gradients =
-        kw_vector_at(algebra, net->gradients.view.data, net->chain.parameter_count);
-    const kw_view bad = kw_tensor_at(algebra, kw_element_at(algebra, findings, 1), 0, NULL);
-    kw_compute(algebra, &net->sites[KW_SITE_CHECK], &bad,
-               &(kw_rule){"not (abs(g) < limit)",
-                          {{"g", &gradients, 0}, {"limit", NULL, KW_GRADIENT_LIMIT}},
-                          .reduction = KW_REDUCE_SUM});
-    kw_fetch(algebra, found, findings, 2);
-    return (kw_findings){rows, found[0], .bad_gradient = found[1] != 0};
-}
-
-static void step_by_layers(kw_net *net, kw_algebra *algebra, const kw_train_options *options,
-                           int64_t rows, char *x, char *targets) {
-    kw_chain *chain = &net->chain;
-    char *gradients = kw_net_vector(net, algebra, &net->gradients);
-    const kw_pass pass = {algebra, rows, .training = true,
-                          .key = kw_net_key(net, KW_DRAW_DROPOUT, net->ledger.steps)};
-    kw_chain_bind(chain, net->parameters.view.data, gradients);
-    char *out = kw_chain_forward(chain, &pass, x, true);
-    const int64_t columns = kw_sample_last(&chain->out);
-    kw_loss_run(algebra, &net->loss,
-                &(kw_loss_job){options->loss, rows * (kw_sample_count(&chain->out) / columns),
-                               columns, out, targets, net->findings.view.data,
-                               chain->gradients[0]});
-    kw_chain_backward(chain, &pass, false);
-    const kw_findings found = inspect(net, algebra, rows);
-    if (algebra->status || !kw_ledger_enter(&net->ledger, &found, false)) return;
-    const kw_descent descent = kw_descent_of(options);
-    kw_descend(algebra, net->optimizer_sites,
-               &(kw_descent_job){chain->parameter_count, gradients, net->parameters.view.data,
-                                 net->moments[0].view.data, net->moments[1].view.data,
-                                 kw_rates_at(&descent, net->ledger.steps, 1)});
-}
-
-/* A fault that the host knows of is reported at once; one on the device, if it `waits`. */
-static void take_step(kw_net *net, kw_algebra *algebra, const kw_train_options *options,
-                      const kw_view batch[2], bool waits) {
-    char *x = kw_net_load_inputs(net, algebra, &batch[KW_INPUTS]);
-    char *targets = kw_net_load_targets(net, algebra, &batch[KW_OUTPUTS], options->loss);
-    if (algebra->status) return;
-    (net->mlp ? step_fused : step_by_layers)(net, algebra, options, batch->shape[0], x, targets);
-    if (waits || net->ledgers != KW_DEVICE_LEADS) kw_net_settle(net, algebra);
-}
-
 typedef struct train_task {
     kw_task task;
     kw_net *net;
@@ -96,8 +36,16 @@ static kw_status run_step(kw_task *task, kw_device *device, kw_error *error) {
     kw_algebra algebra = kw_net_algebra(net, error);
     kw_progress_start(device->host.progress, 0);
     kw_context_set_explanation(net->context, "%s", net->explanation);
+    const int64_t rows = self->samples->shape[0];
+    const kw_shard shard = kw_net_meet(net, &algebra, "a step", &self->options, rows);
     ready_optimizer(net, &algebra, self->options.optimizer);
-    take_step(net, &algebra, &self->options, self->samples, self->loss);
+    if (kw_context_peers(net->context)) {
+        kw_share share = kw_share_open(&algebra, self->samples, shard, false);
+        kw_share_step(&share, net, &algebra, &self->options, 0, 0, shard.total);
+        kw_share_close(&share, device);
+    } else {
+        kw_take_step(net, &algebra, &self->options, self->samples, self->loss);
+    }
     if (algebra.status == KW_INVALID && self->options.loss == KW_CROSS_ENTROPY) {
         kw_algebra inquiry = kw_net_algebra(net, error); /* a bad label is the better message */
         kw_check_labels(&inquiry, &self->samples[KW_OUTPUTS], kw_sample_last(&net->chain.out));
@@ -107,12 +55,20 @@ static kw_status run_step(kw_task *task, kw_device *device, kw_error *error) {
     return algebra.status;
 }
 
+/* Where a fit's batches come from: the feeds, or with ranks the share. */
+typedef struct supply {
+    int64_t total;
+    kw_feed feeds[2];
+    kw_share share;
+} supply;
+
 /* Runs the rest of the network's epoch, and returns its mean loss. */
-static double run_epoch(const train_task *self, kw_algebra *algebra, kw_feed feeds[2],
+static double run_epoch(const train_task *self, kw_algebra *algebra, supply *samples,
                         int64_t progress_part) {
     kw_net *net = self->net;
     kw_progress *progress = algebra->device->host.progress;
-    const int64_t total = self->samples->shape[0];
+    const int64_t total = samples->total;
+    kw_feed *feeds = samples->feeds;
     const uint64_t key = kw_net_key(net, KW_DRAW_ORDER, net->epoch);
     net->ledger.rows = 0;
     net->ledger.loss_sum = 0;
@@ -121,9 +77,13 @@ static double run_epoch(const train_task *self, kw_algebra *algebra, kw_feed fee
     for (int64_t first = net->row, step = 1; first < total && !algebra->status; step++) {
         const int64_t rows = kw_min(self->options.batch_size, total - first);
         algebra->status = kw_progress_check(progress, algebra->error);
-        const kw_view batch[] = {kw_feed_take(algebra, &feeds[KW_INPUTS], key, first, rows),
-                                 kw_feed_take(algebra, &feeds[KW_OUTPUTS], key, first, rows)};
-        take_step(net, algebra, &self->options, batch, step % STEPS_IN_FLIGHT == 0);
+        if (kw_context_peers(net->context)) {
+            kw_share_step(&samples->share, net, algebra, &self->options, key, first, rows);
+        } else {
+            const kw_view batch[] = {kw_feed_take(algebra, &feeds[KW_INPUTS], key, first, rows),
+                                     kw_feed_take(algebra, &feeds[KW_OUTPUTS], key, first, rows)};
+            kw_take_step(net, algebra, &self->options, batch, step % STEPS_IN_FLIGHT == 0);
+        }
         first += rows;
         progress->done = done += rows * progress_part;
     }
@@ -140,7 +100,9 @@ static kw_status run_fit(kw_task *task, kw_device *device, kw_error *error) {
     const kw_train_options *options = &self->options;
     kw_net *net = self->net;
     kw_algebra algebra = kw_net_algebra(net, error);
-    const int64_t total = self->samples->shape[0];
+    const kw_shard shard = kw_net_meet(net, &algebra, "a fit", options, self->samples->shape[0]);
+    if (algebra.status) return algebra.status;
+    const int64_t total = shard.total;
     if (net->row >= total) net->row = 0; /* these are other samples */
     const int64_t part = kw_progress_in_parts(
         device->host.progress, kw_max(0, kw_size_product(options->epochs, total) - net->row));
@@ -151,19 +113,25 @@ static kw_status run_fit(kw_task *task, kw_device *device, kw_error *error) {
     if (algebra.status || options->epochs == 0) return algebra.status;
 
     ready_optimizer(net, &algebra, options->optimizer);
-    kw_feed feeds[2];
-    for (int end = KW_INPUTS; end <= KW_OUTPUTS; end++)
-        feeds[end] = kw_feed_open(&algebra, &self->samples[end],
-                                  options->shuffle && (options->batch_size < total || net->row));
+    const bool shuffles = options->shuffle && (options->batch_size < total || net->row);
+    supply samples = {.total = total};
+    if (kw_context_peers(net->context)) {
+        kw_net_follow_first_rank(net, &algebra);
+        samples.share = kw_share_open(&algebra, self->samples, shard, shuffles);
+    } else {
+        for (int end = KW_INPUTS; end <= KW_OUTPUTS; end++)
+            samples.feeds[end] = kw_feed_open(&algebra, &self->samples[end], shuffles);
+    }
     for (int64_t epoch = 0; epoch < options->epochs && !algebra.status; epoch++) {
-        double loss = run_epoch(self, &algebra, feeds, part);
+        double loss = run_epoch(self, &algebra, &samples, part);
         if (!self->losses.data) continue;
         const kw_view to = kw_view_slice(&self->losses, epoch, 1);
         const kw_view from = kw_view_dense(&loss, KW_F64, 1, to.shape);
         kw_move(&algebra, &to, &from);
     }
     for (int end = KW_INPUTS; end <= KW_OUTPUTS; end++)
-        kw_feed_close(&feeds[end], device);
+        kw_feed_close(&samples.feeds[end], device);
+    kw_share_close(&samples.share, device);
     return algebra.status;
 }
 
@@ -182,7 +150,7 @@ kw_status kw_net_step(kw_net *net, const kw_array *x, const kw_array *y,
     train_task call = {.net = net, .loss = loss};
     kw_status status = check(&call, x, y, options, &error);
     if (!status) status = kw_net_run(net, &call.task, run_step, x, y, &error);
-    return kw_context_report(net->context, status, &error);
+    return kw_context_conclude(net->context, status, &error);
 }
 
 static kw_status submit_fit(train_task *call, const kw_array *x, const kw_array *y,
@@ -211,5 +179,5 @@ kw_status kw_net_fit(kw_net *net, const kw_array *x, const kw_array *y,
     train_task call = {.net = net};
     kw_status status = check(&call, x, y, options, &error);
     if (!status) status = submit_fit(&call, x, y, losses, &error);
-    return kw_context_report(net->context, status, &error);
+    return kw_context_conclude(net->context, status, &error);
 }

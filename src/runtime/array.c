@@ -126,11 +126,7 @@ typedef struct zero_task {
 } zero_task;
 
 static kw_status run_zero(kw_task *task, kw_device *device, kw_error *error) {
-    const kw_view *view = ((zero_task *)task)->view;
-    const int64_t bytes = kw_view_bytes(view);
-    if (view->on_device && bytes > 0) return device->table->zero(device, view->data, bytes, error);
-    if (!view->on_device) memset(view->data, 0, (size_t)bytes);
-    return KW_OK;
+    return kw_zero(device, ((zero_task *)task)->view, error);
 }
 
 static kw_status create(kw_context *context, const kw_view *like, kw_array **array,
@@ -164,9 +160,12 @@ kw_status kw_array_create(kw_context *context, kw_type type, int32_t rank, const
 static kw_status wrap(kw_context *context, kw_view *view, void *data, int32_t flags,
                       kw_array **array, kw_error *error) {
     if (!array) return kw_fail(error, KW_INVALID, "the place for the array is NULL");
-    if (flags & ~(KW_WRAP_READ_ONLY | KW_WRAP_DEVICE))
+    if (flags & ~(KW_WRAP_READ_ONLY | KW_WRAP_DEVICE | KW_WRAP_MAPPED))
         return kw_fail(error, KW_INVALID, "flags is %d, but may hold only KW_WRAP_ flags", flags);
+    if ((flags & KW_WRAP_DEVICE) && (flags & KW_WRAP_MAPPED))
+        return kw_fail(error, KW_INVALID, "flags is %d, but a mapped file is on the host", flags);
     view->data = data;
+    view->mapped = flags & KW_WRAP_MAPPED;
     view->on_device = (flags & KW_WRAP_DEVICE) && kw_device_has_own_memory(context->device);
     if (check_address(view, error)) return KW_INVALID;
     if (!(*array = new_array(context, error))) return KW_NO_MEMORY;

@@ -11,8 +11,6 @@
 #include "runtime/options.h"
 #include "runtime/pool.h"
 
-enum { MOST_THREADS = 1024 };
-
 static const kw_context_options default_options = {.size = sizeof default_options,
                                                    .memory_limit = INT64_MAX};
 
@@ -28,13 +26,14 @@ static kw_status read_options(kw_context_options *options, const kw_context_opti
                               kw_error *error) {
     *options = default_options;
     if (kw_options_read(options, given, "kw_context_options", error)) return KW_INVALID;
-    if (options->threads < 0 || options->threads > MOST_THREADS)
+    if (options->threads < 0 || options->threads > KW_MOST_THREADS)
         return kw_fail(error, KW_INVALID, "threads is %d, but must be 1 to %d, or 0 for all",
-                       options->threads, MOST_THREADS);
+                       options->threads, KW_MOST_THREADS);
     if (options->memory_limit < 0)
         return kw_fail(error, KW_INVALID, "memory_limit is %" PRId64 ", but cannot be negative",
                        options->memory_limit);
-    if (options->threads == 0) options->threads = (int32_t)kw_min(kw_usable_cpus(), MOST_THREADS);
+    if (options->threads == 0)
+        options->threads = (int32_t)kw_min(kw_usable_cpus(), KW_MOST_THREADS);
     return KW_OK;
 }
 
@@ -107,6 +106,7 @@ void kw_context_destroy(kw_context *context) {
     kw_context_set_explainer(context, NULL);
     if (context->kernels && !context->inherited_gpu) kw_resource_release(context->kernels);
     if (!context->inherited_gpu) context->device->table->close(context->device);
+    if (context->peers) context->peers->close(context->peers);
     kw_pool_destroy(context->pool);
     kw_mutex_destroy(&context->messages_mutex);
     free(context);
@@ -137,6 +137,15 @@ kw_status kw_context_report(kw_context *context, kw_status status, const kw_erro
     kw_text_copy(message->text, sizeof message->text, error->message);
     kw_mutex_unlock(&context->messages_mutex);
     return status;
+}
+
+kw_status kw_context_conclude(kw_context *context, kw_status status, kw_error *error) {
+    if (context->peers) {
+        kw_task mark = {0};
+        if (!status) status = kw_queue_run(&context->queue, &mark, error);
+        if (kw_context_peers(context)) status = kw_peers_conclude(context->peers, status, error);
+    }
+    return kw_context_report(context, status, error);
 }
 
 void kw_context_message(kw_context *context, char *message, int64_t message_size) {

@@ -9,6 +9,7 @@
 #define KW_RUNTIME_CONTEXT_H
 
 #include "base/text.h"
+#include "runtime/peers.h"
 #include "runtime/queue.h"
 
 enum { KW_REMEMBERED_THREADS = 64 };
@@ -34,6 +35,7 @@ struct kw_context {
     kw_pool *pool;
     kw_device *device;
     kw_queue queue;
+    kw_peers *peers; /* NULL, unless libkernweld_mpi made the context; closed with it */
 
     kw_mutex messages_mutex;
     int64_t failures;
@@ -50,6 +52,15 @@ kw_status kw_context_enter(kw_context *context, kw_error *error);
 
 /* Keeps a failure's message for kw_context_message, and returns `status`. */
 kw_status kw_context_report(kw_context *context, kw_status status, const kw_error *error);
+
+/* The other ranks that take part in its work; NULL if there are none. */
+static inline kw_peers *kw_context_peers(const kw_context *context) {
+    return context->peers && context->peers->count > 1 ? context->peers : NULL;
+}
+
+/* kw_context_report for a call that ranks make together. If there are any, it waits for the work,
+ * and returns the same on all. */
+kw_status kw_context_conclude(kw_context *context, kw_status status, kw_error *error);
 
 /* Each handle holds its context: it retains it when made, and ends with kw_context_destroy. Tasks
  * do not, so the queue's thread never has to join itself. */

@@ -11,7 +11,7 @@
 typedef struct kw_device kw_device;
 typedef struct kw_pool kw_pool;
 
-enum { KW_DEVICE_NAME_SIZE = 32, KW_DEVICE_DESCRIPTION_SIZE = 160 };
+enum { KW_MOST_THREADS = 1024, KW_DEVICE_NAME_SIZE = 32, KW_DEVICE_DESCRIPTION_SIZE = 160 };
 
 /* What a context lends its device. */
 typedef struct kw_host {
@@ -51,6 +51,11 @@ typedef struct kw_device_table {
     const struct kw_conv_table *conv;         /* devices/conv.h */
     const struct kw_training_table *training; /* devices/training.h; may be NULL */
     const struct kw_mlp_table *mlp;           /* devices/mlp.h; NULL declines */
+
+    /* As `upload`, but from a thread beside the running task, to memory that no work in flight
+     * uses. It overlaps that work, and is done on return. May be NULL. */
+    kw_status (*upload_aside)(kw_device *device, void *to, const void *from, int64_t bytes,
+                              kw_error *error);
 } kw_device_table;
 
 /* The head of each device's own struct. */

@@ -1,5 +1,7 @@
 #include "runtime/transfer.h"
 
+#include <string.h>
+
 static bool is_apart_from_host(const kw_device *device, kw_place place) {
     return place == KW_ON_DEVICE && kw_device_has_own_memory(device);
 }
@@ -56,13 +58,24 @@ kw_status kw_transfer(kw_device *device, const kw_view *to, const kw_view *from,
     return status;
 }
 
+kw_status kw_zero(kw_device *device, const kw_view *view, kw_error *error) {
+    const int64_t bytes = kw_view_bytes(view);
+    if (bytes > 0 && view->on_device) return device->table->zero(device, view->data, bytes, error);
+    if (bytes > 0) memset(view->data, 0, (size_t)bytes);
+    return KW_OK;
+}
+
+bool kw_needs_staging(const kw_device *device, const kw_view *input, kw_layout layout) {
+    const bool laid_out =
+        layout == KW_ANY_STRIDES || kw_view_is_dense(input) ||
+        (layout == KW_ADJACENT_COLUMNS && (input->shape[1] == 1 || input->strides[1] == 1));
+    return !laid_out || input->on_device != kw_device_has_own_memory(device);
+}
+
 kw_status kw_stage_input(kw_device *device, const kw_view *input, kw_layout layout,
                          kw_buffer *staged, kw_error *error) {
-    const bool laid_out =
-        kw_view_is_dense(input) ||
-        (layout == KW_ADJACENT_COLUMNS && (input->shape[1] == 1 || input->strides[1] == 1));
     *staged = (kw_buffer){.view = *input};
-    if (laid_out && input->on_device == kw_device_has_own_memory(device)) return KW_OK;
+    if (!kw_needs_staging(device, input, layout)) return KW_OK;
     const kw_status status = kw_buffer_create(device, KW_ON_DEVICE, input, staged, error);
     return status ? status : kw_transfer(device, &staged->view, input, error);
 }

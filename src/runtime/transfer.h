@@ -21,12 +21,19 @@ void kw_buffer_destroy(kw_device *device, kw_buffer *buffer);
 /* Copies between views of one shape, wherever they are, converting as kw_array_write documents. */
 kw_status kw_transfer(kw_device *device, const kw_view *to, const kw_view *from, kw_error *error);
 
+/* Fills a dense view with zeros. That cannot fail on the host. */
+kw_status kw_zero(kw_device *device, const kw_view *view, kw_error *error);
+
 typedef enum {
     KW_DENSE,
-    KW_ADJACENT_COLUMNS /* as a kw_matrix has them */
+    KW_ADJACENT_COLUMNS, /* as a kw_matrix has them */
+    KW_ANY_STRIDES
 } kw_layout;
 
-/* The input itself if it is on the device in that layout, or else a copy that is. */
+/* Whether an input is not on the device in that layout. */
+bool kw_needs_staging(const kw_device *device, const kw_view *input, kw_layout layout);
+
+/* The input itself, or if it needs one, a copy. */
 kw_status kw_stage_input(kw_device *device, const kw_view *input, kw_layout layout,
                          kw_buffer *staged, kw_error *error);
 

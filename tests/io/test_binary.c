@@ -101,6 +101,33 @@ static void keeps_to_the_memory_limit(void **state) {
     kw_table_destroy(load("a.npy.gz", &options));
 }
 
+static void maps_what_needs_no_converting(void **state) {
+    (void)state;
+    static const struct {
+        const char *name;
+        kw_type type;
+        int64_t stride; /* 0: it is read */
+    } files[] = {{"a.npy", KW_F32, 3}, {"a.fvecs", KW_F32, 4}, {"a.bvecs", KW_U8, 7},
+                 {"a.idx", KW_U8, 3},  {"a.idx", KW_F32, 0},   {"a.npy.gz", KW_F32, 0}};
+    static const float reals[] = {1, 2, 3, 4, 5, 6};
+    kw_table_options options;
+    kw_table_options_init(&options, sizeof options);
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const int64_t size = files[i].type == KW_U8 ? 1 : 4;
+        const char *values = size == 1 ? (const char *)pixels : (const char *)reals;
+        succeeds(save(files[i].name, files[i].type, 2, 3, values));
+        for (options.map_from = 0; options.map_from <= 1000; options.map_from += 1000) {
+            kw_table *table = load(files[i].name, &options);
+            const int maps = files[i].stride && options.map_from == 0;
+            assert_int_equal(kw_table_is_mapped(table), maps);
+            assert_int_equal(kw_table_stride(table, 0), maps ? files[i].stride : 3);
+            assert_memory_equal((char *)kw_table_data(table) + kw_table_stride(table, 0) * size,
+                                values + 3 * size, (size_t)(3 * size));
+            kw_table_destroy(table);
+        }
+    }
+}
+
 static void finds_the_format_without_an_extension(void **state) {
     (void)state;
     static const char *const names[] = {"a.npy.gz", "a.idx", "a.tsv", "a.bvecs"};
@@ -151,6 +178,7 @@ int main(void) {
         cmocka_unit_test(checks_gzip_sums_and_joins_members),
         cmocka_unit_test(refuses_bad_headers),
         cmocka_unit_test(keeps_to_the_memory_limit),
+        cmocka_unit_test(maps_what_needs_no_converting),
         cmocka_unit_test(finds_the_format_without_an_extension),
         cmocka_unit_test(mutated_files_load_or_give_a_cause),
     };

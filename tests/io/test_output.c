@@ -28,6 +28,28 @@ static void nothing_changes_before_the_commit(void **state) {
     assert_int_equal(clear_folder(), 1);
 }
 
+static void only_plain_npy_is_mapped(void **state) {
+    (void)state;
+    static const char *const names[] = {"a.npy", "a.npy.gz", "a.csv"};
+    const double value = 7;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        kw_output *output;
+        void *data;
+        succeeds(kw_output_create(names[i], NULL, &output, message, sizeof message));
+        assert_int_equal(kw_output_map(output, KW_F64, 0, NULL, &data, NULL, 0),
+                         i == 0 ? KW_OK : KW_UNSUPPORTED);
+        if (data)
+            memcpy(data, &value, sizeof value);
+        else
+            succeeds(kw_output_write(output, KW_F64, 0, NULL, &value, message, sizeof message));
+        succeeds(kw_output_commit(&output, 1, message, sizeof message));
+        kw_output_destroy(output);
+        kw_table *table = load(names[i], NULL);
+        assert_memory_equal(kw_table_data(table), &value, sizeof value);
+        kw_table_destroy(table);
+    }
+}
+
 static void a_failed_commit_takes_back_the_others(void **state) {
     (void)state;
     clear_folder();
@@ -107,6 +129,7 @@ static void rounds_when_asked_but_never_overflows(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_changes_before_the_commit),
+        cmocka_unit_test(only_plain_npy_is_mapped),
         cmocka_unit_test(a_failed_commit_takes_back_the_others),
         cmocka_unit_test(keeps_links_and_modes),
         cmocka_unit_test(refuses_one_file_under_two_names),

@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._context import Context, get_context
+from ._context import Communicator, Context, get_context
 from ._errors import Error
 from ._homes import Array, Home
 from ._inputs import Input
-from ._library import PENDING, TYPES, WRAP_DEVICE, WRAP_READ_ONLY, Handle, lib
+from ._library import PENDING, TYPES, WRAP_DEVICE, WRAP_MAPPED, WRAP_READ_ONLY, Handle, lib
 from ._memory import DType, Memory
 
 DTYPES = {code: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name, code in TYPES.items()}
@@ -152,7 +152,7 @@ class Call:
                 extents(*memory.shape),
                 None if memory.strides is None else extents(*memory.strides),
                 memory.address,
-                flags | (WRAP_DEVICE if memory.on_device else 0),
+                flags | WRAP_DEVICE * memory.on_device | WRAP_MAPPED * memory.mapped,
                 handle,
             )
         )
@@ -163,11 +163,18 @@ class Call:
             lib.kw_array_destroy(self._arrays.pop())
 
 
-def context_for(device: str, threads: int | None, method: str, *inputs: Input | None) -> Context:
-    if method == "reference" and device == "auto":
-        return get_context("cpu", threads)
+def context_for(
+    device: str,
+    threads: int | None,
+    method: str,
+    *inputs: Input | None,
+    memory_limit: int | None = None,
+    comm: Communicator | None = None,
+) -> Context:
+    if method == "reference" and device == "auto" and comm is None:
+        device = "cpu"
     gpus = (each.home.gpu for each in inputs if each and each.home.gpu is not None)
-    return get_context(device, threads, next(gpus, None))
+    return get_context(device, threads, next(gpus, None), memory_limit, comm)
 
 
 def _stop(context: Context, outcome: futures.Future[str | None]) -> None:

@@ -1,13 +1,17 @@
 """Devices, and the contexts on them that the whole process shares."""
 
+import functools
 import itertools
 import os
 import threading
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
 
 from ._errors import Error, integer
-from ._library import LIMIT, OK, ContextOptions, Handle, Text, lib
+from ._library import LIMIT, OK, ContextOptions, Handle, Text, lib, mpi_library
+
+Communicator: TypeAlias = Any  # mpi4py's, which this package never imports
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,22 @@ def devices() -> list[Device]:
     return found
 
 
+class Request(NamedTuple):
+    device: str
+    threads: int
+    memory_limit: int | None
+
+
+def read_request(device: str, threads: int | None, memory_limit: int | None) -> Request:
+    if not isinstance(device, str) or not device.isprintable():
+        raise Error(f"device is {device!r}, but must be a name such as 'cpu' or 'cuda:0'")
+    return Request(
+        device,
+        0 if threads is None else integer("threads", threads, bits=32),
+        None if memory_limit is None else integer("memory_limit", memory_limit),
+    )
+
+
 class Context:
     """A kw_context, which lasts as long as the process.
 
@@ -36,11 +56,18 @@ class Context:
     stop another thread's work or be handed its failure. The queue would run them in turn anyway.
     """
 
-    def __init__(self, device: str, threads: int) -> None:
+    def __init__(self, request: Request, communicator: int | None = None) -> None:
+        """With the Fortran handle of a communicator, all its ranks must make one."""
         self.handle = Handle()
         name, message = Text(), Text()
-        options = ContextOptions(threads=threads)
-        if lib.kw_context_create(device.encode(), options, self.handle, *message.arguments):
+        options = ContextOptions(threads=request.threads, memory_limit=request.memory_limit)
+        arguments = request.device.encode(), options, self.handle, *message.arguments
+        self.is_shared = communicator is not None
+        if (
+            mpi_library().kw_mpi_context_create(communicator, *arguments)
+            if self.is_shared
+            else lib.kw_context_create(*arguments)
+        ):
             raise Error(str(message))
         lib.kw_context_device(self.handle, *name.arguments, None, 0)
         self.name = str(name)
@@ -69,20 +96,45 @@ class Context:
 
 
 _opened: list[Context] = []
-_by_request: dict[tuple[str, int], Context] = {}
+_by_request: dict[Request, Context] = {}
 _opening = threading.Lock()
 
 
-def get_context(device: str, threads: int | None, gpu: int | None = None) -> Context:
-    """The shared context for these options. Inputs that live on CUDA device `gpu` settle "auto"."""
-    if not isinstance(device, str) or not device.isprintable():
-        raise Error(f"device is {device!r}, but must be a name such as 'cpu' or 'cuda:0'")
+@functools.cache
+def _attribute_key(kind: type[Communicator]) -> int:
+    return int(kind.Create_keyval())
+
+
+def joined_contexts(comm: Communicator) -> dict[Request, Context]:
+    """They hang on the communicator itself, as MPI gives the handles of freed ones out again."""
+    if not hasattr(comm, "py2f") or not hasattr(comm, "allgather") or not comm:
+        raise Error(f"comm is {comm!r}, but must be a communicator of mpi4py")
+    key = _attribute_key(type(comm))  # type: ignore[arg-type]
+    if comm.Get_attr(key) is None:
+        comm.Set_attr(key, {})
+    contexts: dict[Request, Context] = comm.Get_attr(key)
+    return contexts
+
+
+def get_context(
+    device: str,
+    threads: int | None,
+    gpu: int | None = None,
+    memory_limit: int | None = None,
+    comm: Communicator | None = None,
+) -> Context:
+    """The shared context for these options. Inputs that live on CUDA device `gpu` settle "auto".
+
+    With `comm`, the caller is `collective`, and so the ranks have made it already.
+    """
+    request = read_request(device, threads, memory_limit)
+    if comm is not None:
+        return joined_contexts(comm)[request]
     if gpu is not None and device in ("auto", "cuda"):
-        device = f"cuda:{gpu}"
-    request = (device, 0 if threads is None else integer("threads", threads, bits=32))
+        request = request._replace(device=f"cuda:{gpu}")
     with _opening:
         if request not in _by_request:
-            _opened.append(Context(*request))
+            _opened.append(Context(request))
             _by_request[request] = _opened[-1]
         return _by_request[request]
 

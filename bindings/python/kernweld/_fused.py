@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Literal
 
-from ._context import get_context
+from ._context import Communicator, Context, get_context
 from ._errors import Error, choice, integer
 from ._formula import parse
 from ._homes import Array
 from ._inputs import Input
 from ._library import REDUCE_NONE, REDUCTIONS, ROLE_I, ROLE_J, ROLE_PARAMETER, PlanOptions, lib
 from ._plan import Binding, Inputs, Plan, home_of_bindings, read_inputs
+from ._ranks import collective
 
 MapReduction = Literal["sum", "min", "max"]
 Reduction = Literal["sum", "min", "max", "logsumexp", "argmin", "argmax", "kmin", "kmax"]
@@ -28,6 +29,7 @@ def map(
     precision: Precision | None = None,
     device: str = "auto",
     threads: int | None = None,
+    memory_limit: int | None = None,
 ) -> Array:
     """Computes `formula` at each element of `inputs`, which broadcast as NumPy's arrays do.
 
@@ -37,8 +39,17 @@ def map(
     precision: by default f64 if an array is of f64 or of integers wider than 16 bits, else f32.
     device: a name from `devices()`. "auto" is the GPU that holds the inputs, else the best present.
     threads: by default, as many as the process may use.
+    memory_limit: in bytes. Larger arrays, such as a np.memmap, are taken in blocks.
     """
-    plan = Map(formula, inputs, reduce=reduce, precision=precision, device=device, threads=threads)
+    plan = Map(
+        formula,
+        inputs,
+        reduce=reduce,
+        precision=precision,
+        device=device,
+        threads=threads,
+        memory_limit=memory_limit,
+    )
     plan._binds_every_run = False  # nothing can have changed
     return plan(out=out)
 
@@ -57,6 +68,8 @@ def pairwise(
     precision: Precision | None = None,
     device: str = "auto",
     threads: int | None = None,
+    memory_limit: int | None = None,
+    comm: Communicator | None = None,
 ) -> Array:
     """Computes `formula` for each row of the arrays in `i` and each row of those in `j`.
 
@@ -67,12 +80,13 @@ def pairwise(
     params: numbers and vectors by name.
     i_rows, j_rows: the rows to use of that side's arrays, as a vector of integers.
     out: an array to write and return; for "kmin" and "kmax", a tuple of two.
+    comm: an mpi4py communicator. Each rank gives its own rows of `j`, and gets the whole reduction.
 
     The other options are those of `map`.
     """
     plan = Pairwise(
         formula, reduce, i=i, j=j, params=params, k=k, i_rows=i_rows, j_rows=j_rows,
-        precision=precision, device=device, threads=threads,
+        precision=precision, device=device, threads=threads, memory_limit=memory_limit, comm=comm,
     )  # fmt: skip
     return plan(out=out)
 
@@ -92,6 +106,7 @@ class Map(Plan):
         precision: Precision | None = None,
         device: str = "auto",
         threads: int | None = None,
+        memory_limit: int | None = None,
     ) -> None:
         if reduce is not None:
             choice("reduce", reduce, _MAP_REDUCTIONS)
@@ -100,7 +115,8 @@ class Map(Plan):
             for name, value in read_inputs("inputs", inputs).items()
         }
         options = _options(precision)
-        _start(self, lib.kw_map_create, formula, reduce, options, bindings, device, threads)
+        context = get_context(device, threads, home_of_bindings(bindings).gpu, memory_limit)
+        _start(self, lib.kw_map_create, formula, reduce, options, bindings, context)
 
 
 class Pairwise(Plan):
@@ -108,6 +124,7 @@ class Pairwise(Plan):
 
     __module__ = "kernweld"
 
+    @collective
     def __init__(
         self,
         formula: str,
@@ -122,6 +139,8 @@ class Pairwise(Plan):
         precision: Precision | None = None,
         device: str = "auto",
         threads: int | None = None,
+        memory_limit: int | None = None,
+        comm: Communicator | None = None,
     ) -> None:
         if reduce is not None:
             choice("reduce", reduce, REDUCTIONS)
@@ -138,7 +157,8 @@ class Pairwise(Plan):
                     raise Error(f"{name!r} is in more than one of i, j and params")
                 bindings[name] = Binding(role, value, rows)
         options = _options(precision, k)
-        _start(self, lib.kw_pairwise_create, formula, reduce, options, bindings, device, threads)
+        context = get_context(device, threads, home_of_bindings(bindings).gpu, memory_limit, comm)
+        _start(self, lib.kw_pairwise_create, formula, reduce, options, bindings, context)
 
 
 def _options(precision: str | None, k: int | None = None) -> PlanOptions:
@@ -164,11 +184,9 @@ def _start(
     reduce: str | None,
     options: PlanOptions,
     bindings: dict[str, Binding],
-    device: str,
-    threads: int | None,
+    context: Context,
 ) -> None:
     parsed = parse(formula)
-    context = get_context(device, threads, home_of_bindings(bindings).gpu)
     code = REDUCE_NONE if reduce is None else REDUCTIONS[reduce]
     title = repr(formula) if reduce is None else f"{reduce} of {formula!r}"
     arguments = context.handle, parsed, code, options

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 from ._call import F64, I32, I64, POINT_DTYPES, Call, calling, context_for
+from ._context import Communicator
 from ._errors import Error, choice, integer, real
 from ._homes import Array, home_of
 from ._inputs import Input, optional
 from ._library import METHODS, METRICS, SEEDINGS, Handle, KMeansOptions, Method, lib
+from ._ranks import collective
 
 _METRICS = {name: METRICS[name] for name in ("euclidean", "sqeuclidean", "cosine")}
 
@@ -26,6 +28,7 @@ class Clustering:
     iterations: int | Array
 
 
+@collective
 def kmeans(
     x: Array,
     k: int,
@@ -39,6 +42,8 @@ def kmeans(
     method: Method = "auto",
     device: str = "auto",
     threads: int | None = None,
+    memory_limit: int | None = None,
+    comm: Communicator | None = None,
 ) -> Clustering:
     """Divides the points `x`, (n, d), into k clusters by Lloyd's iterations.
 
@@ -51,7 +56,8 @@ def kmeans(
         the columns.
     metric: "euclidean", "sqeuclidean" or "cosine".
     weights: one for each point, at least 0.
-    method, device, threads: as for `knn`.
+    method, device, threads, memory_limit: as for `knn`.
+    comm: an mpi4py communicator. Each rank gives its own points and weights, and gets their labels.
     """
     k = integer("k", k)
     options = KMeansOptions(
@@ -65,7 +71,9 @@ def kmeans(
     given = Input("x", x)
     start = None if isinstance(init, str) else Input("init", init)
     pulls = optional("weights", weights)
-    context = context_for(device, threads, method, given, start, pulls)
+    context = context_for(
+        device, threads, method, given, start, pulls, memory_limit=memory_limit, comm=comm
+    )
     with calling(context) as call:
         points, (*batch, n, d) = _points(call, given)
         if start:
@@ -73,9 +81,9 @@ def kmeans(
         if pulls:
             options.weights = call.input(pulls, (*POINT_DTYPES, I32, I64)).handle
         totals_home = given.home if batch else home_of("the totals", 0)
+        most = n if comm is None else k  # the library refuses a k outside 1 to the count of points
         outputs = [
-            # The library refuses a k outside 1 to n.
-            call.output(given.home, (*batch, max(0, min(k, n)), d), F64),
+            call.output(given.home, (*batch, max(0, min(k, most)), d), F64),
             call.output(given.home, (*batch, n), I64),
             call.output(totals_home, tuple(batch), F64),
             call.output(totals_home, tuple(batch), I64),

@@ -1,15 +1,18 @@
 """The parts of the C headers that the package uses. A test holds them against the headers."""
 
 import ctypes
+import functools
 import os
 import sys
 from ctypes import POINTER, c_char_p, c_double, c_int32, c_int64, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, Literal
 
-OK, LIMIT, PENDING = 0, 5, 9
+from ._errors import Error
+
+OK, INVALID, LIMIT, PENDING = 0, 1, 5, 9
 MESSAGE_SIZE = 512
-WRAP_READ_ONLY, WRAP_DEVICE = 1, 2
+WRAP_READ_ONLY, WRAP_DEVICE, WRAP_MAPPED = 1, 2, 4
 MAX_RANK = 8
 REDUCE_NONE = 0
 ROLE_PARAMETER, ROLE_I, ROLE_J = 0, 1, 2
@@ -251,24 +254,41 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "kw_net_write": (_Status, Handle, c_char_p, c_int32, c_void_p, c_int64),
 }  # fmt: skip
 
+MPI_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "kw_mpi_context_create": (_Status, c_int64, c_char_p, _Context, _NewHandle, *_TEXT),
+    "kw_mpi_agree": (_Status, Handle, _Status, *_TEXT),
+}
 
-def _load() -> ctypes.CDLL:
-    suffix = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
-    path = os.environ.get("KERNWELD_LIBRARY") or Path(__file__).with_name(f"libkernweld{suffix}")
-    try:
-        library = ctypes.CDLL(str(path))
-        for name, (result, *arguments) in SIGNATURES.items():
-            function = getattr(library, name)
-            function.restype, function.argtypes = result, arguments
-    except (OSError, AttributeError) as error:
-        raise ImportError(
-            f"cannot load Kernweld's library ({error}): install the package with pip, "
-            "or set KERNWELD_LIBRARY to the library's file"
-        ) from None
+_SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
+_PATH = os.environ.get("KERNWELD_LIBRARY") or Path(__file__).with_name(f"libkernweld{_SUFFIX}")
+
+
+def _load(path: str | Path, signatures: dict[str, tuple[Any, ...]]) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(path))
+    for name, (result, *arguments) in signatures.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
     return library
 
 
-lib = _load()
+try:
+    lib = _load(_PATH, SIGNATURES)
+except (OSError, AttributeError) as error:
+    raise ImportError(
+        f"cannot load Kernweld's library ({error}): install the package with pip, "
+        "or set KERNWELD_LIBRARY to the library's file"
+    ) from None
+
+
+@functools.cache
+def mpi_library() -> ctypes.CDLL:
+    """It lies beside the other, and is loaded only for a call that has a communicator."""
+    try:
+        return _load(Path(_PATH).with_name(f"libkernweld_mpi{_SUFFIX}"), MPI_SIGNATURES)
+    except OSError as error:
+        raise Error(
+            f"comm needs a Kernweld that was built where MPI is installed ({error})"
+        ) from None
 
 
 def version() -> str:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _model
 from ._call import DTYPES, F16, F32, F64, I8, I32, I64, U8, Call, calling
-from ._context import get_context
+from ._context import Communicator, get_context
 from ._errors import Error, c_text, choice, integer, real
 from ._homes import Array, home_of
 from ._inputs import Input
@@ -33,6 +33,7 @@ from ._library import (
     lib,
 )
 from ._memory import DType
+from ._ranks import collective
 
 Loss = Literal["mse", "cross_entropy"]
 Optimizer = Literal["momentum", "adam", "adamw"]
@@ -55,12 +56,14 @@ class Net:
     seed: of the first weights, the shuffling and the dropout.
     precision: "f32" or "f64"; or "f16", in which dense layers run fused where their shape allows.
     device, threads: as for `knn`.
+    comm: an mpi4py communicator. Each rank then gives `fit`, `step` and `evaluate` its own samples.
 
     `net[name]` reads one of its tensors as a NumPy array, and can be assigned to.
     """
 
     __module__ = "kernweld"
 
+    @collective
     def __init__(
         self,
         layers: str,
@@ -70,6 +73,7 @@ class Net:
         precision: Literal["f16", "f32", "f64"] = "f32",
         device: str = "auto",
         threads: int | None = None,
+        comm: Communicator | None = None,
     ) -> None:
         given = input_shape if isinstance(input_shape, (tuple, list)) else (input_shape,)
         self._input_shape = tuple(integer("input_shape", each) for each in given)
@@ -81,7 +85,7 @@ class Net:
         self.notes = ""
         """Any text of yours, which is saved with the network."""
         options = NetOptions(seed=self._seed, precision=choice("precision", precision, _PRECISIONS))
-        self._context = context = get_context(device, threads)
+        self._context = context = get_context(device, threads, comm=comm)
         self._handle = handle = Handle()
         shape = (c_int64 * len(given))(*self._input_shape)
         with calling(context):
@@ -125,6 +129,7 @@ class Net:
         """Says whether it runs fused, and if not, why."""
         return self._explanation
 
+    @collective
     def fit(
         self,
         x: Array,
@@ -160,6 +165,7 @@ class Net:
             call.run(lib.kw_net_fit, self._handle, *_samples(call, x=x, y=y), options, handle)
         return np.asarray(losses)
 
+    @collective
     def step(
         self,
         x: Array,
@@ -194,6 +200,7 @@ class Net:
         options = PredictOptions(stream=STREAM_START if start else STREAM_CONTINUE)
         return self._predict(x, options, self._output_shape[-1:], None)
 
+    @collective
     def evaluate(self, x: Array, y: Array, *, loss: Loss = "mse") -> float:
         """The mean loss that training would see, but without dropout."""
         options = TrainOptions(loss=choice("loss", loss, LOSSES))
@@ -280,18 +287,20 @@ class Net:
         _model.write_whole(path, self.to_bytes(training=training))
 
     @classmethod
+    @collective
     def load(
         cls,
         source: str | os.PathLike[str] | bytes,
         *,
         device: str = "auto",
         threads: int | None = None,
+        comm: Communicator | None = None,
     ) -> "Net":
         """A network from a file, or from a file's bytes."""
         with _model.reading(source) as model:
             net = cls(
                 model.layers, model.input_shape, seed=model.seed, precision=model.precision,
-                device=device, threads=threads,
+                device=device, threads=threads, comm=comm,
             )  # fmt: skip
             net.notes = model.notes
             values = model.tensors | model.scaling

@@ -14,6 +14,7 @@ from ._homes import Array, Home, home_among
 from ._inputs import Input
 from ._library import MAX_RANK, ROLE_PARAMETER, TYPES, Handle, lib
 from ._memory import DType
+from ._ranks import collective
 
 # Arrays and numbers by name, or in order as _1, _2 and so on.
 Inputs: TypeAlias = Mapping[str, Array] | Sequence[Array]
@@ -101,6 +102,7 @@ class Plan:
     def __reduce__(self) -> str:
         raise TypeError("a plan cannot be copied or pickled: make another from the formula")
 
+    @collective
     def __call__(self, inputs: Inputs | None = None, *, out: Array | None = None) -> Array:
         """Runs the plan. `inputs` replaces some arrays or numbers, for later calls too."""
         with calling(self._context) as call:

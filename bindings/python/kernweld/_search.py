@@ -4,14 +4,17 @@ import weakref
 from collections.abc import Sequence
 
 from ._call import F64, I64, POINT_DTYPES, U8, Call, Wrapped, calling, context_for
+from ._context import Communicator
 from ._errors import Error, choice, integer, real
 from ._formula import parse
 from ._homes import Array, Home
 from ._inputs import Input, optional
 from ._library import METHODS, METRICS, Handle, IndexOptions, Method, SearchOptions, lib
 from ._memory import DType
+from ._ranks import collective
 
 
+@collective
 def knn(
     base: Array,
     queries: Array | None,
@@ -23,6 +26,8 @@ def knn(
     method: Method = "auto",
     device: str = "auto",
     threads: int | None = None,
+    memory_limit: int | None = None,
+    comm: Communicator | None = None,
 ) -> tuple[Array, Array]:
     """Finds the k points of `base`, (n, d), that are nearest to each of `queries`, (m, d).
 
@@ -37,12 +42,24 @@ def knn(
     method: every method gives the same answer; "plain" and "reference" are slower, for checking.
     device: a name from `devices()`. "auto" is the GPU that holds the inputs, else the best present.
     threads: by default, as many as the process may use.
+    memory_limit: in bytes. Larger inputs, such as a np.memmap, are taken in blocks.
+    comm: an mpi4py communicator. Each rank gives its own rows of `base` and `mask`, and the same
+        queries; indices count through the ranks' rows in order.
     """
     k = integer("k", k)
     index_options = _index_options(metric, method)
     base_input = Input("base", base)
     query_input, mask_input = optional("queries", queries), optional("mask", mask)
-    context = context_for(device, threads, method, base_input, query_input, mask_input)
+    context = context_for(
+        device,
+        threads,
+        method,
+        base_input,
+        query_input,
+        mask_input,
+        memory_limit=memory_limit,
+        comm=comm,
+    )
     with calling(context) as call:
         points = _points(call, base_input)
         asked, rows, home = _queries(call, query_input, points.memory.shape[0], base_input.home)
@@ -63,6 +80,7 @@ class Index:
 
     __module__ = "kernweld"
 
+    @collective
     def __init__(
         self,
         base: Array,
@@ -72,11 +90,15 @@ class Index:
         method: Method = "auto",
         device: str = "auto",
         threads: int | None = None,
+        memory_limit: int | None = None,
+        comm: Communicator | None = None,
     ) -> None:
         options = _index_options(metric, method, borrow=borrow)
         base_input = Input("base", base)
         self._home = base_input.home
-        self._context = context_for(device, threads, method, base_input)
+        self._context = context_for(
+            device, threads, method, base_input, memory_limit=memory_limit, comm=comm
+        )
         self._handle = handle = Handle()
         with calling(self._context) as call:
             points = _points(call, base_input)
@@ -104,6 +126,7 @@ class Index:
             added = _points(call, Input("points", points), [self._dtype])
             call.run_waiting(lib.kw_index_add, self._handle, added.handle)
 
+    @collective
     def search(
         self,
         queries: Array | None,

@@ -25,7 +25,8 @@ char *kw_cpu_borrow(kw_cpu *cpu, int64_t bytes, kw_error *error) {
 }
 
 void kw_cpu_return(kw_cpu *cpu) {
-    if (cpu->scratch_bytes > 16 * KW_MIB) drop_scratch(cpu);
+    if (cpu->scratch_bytes > kw_min(16 * KW_MIB, cpu->device.host.memory->limit / 16))
+        drop_scratch(cpu);
 }
 
 static void close_cpu(kw_device *device) {

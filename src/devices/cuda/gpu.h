@@ -21,6 +21,7 @@ typedef struct kw_gpu {
     int64_t total_bytes;
     void *context, *stream;
     bool owns_stream;
+    void *side_stream;         /* for kw_gpu_upload_aside; NULL until then */
     void *pool;                /* NULL where the driver has none */
     _Atomic int64_t allocated; /* bytes */
     kw_scratch kept[4];        /* the first `lent` of these are in use */
@@ -51,6 +52,8 @@ void kw_gpu_release(kw_gpu *gpu, void *data, int64_t bytes);
 kw_status kw_gpu_zero(kw_gpu *gpu, void *data, int64_t bytes, kw_error *error);
 kw_status kw_gpu_upload(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error);
 kw_status kw_gpu_download(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error);
+kw_status kw_gpu_upload_aside(kw_gpu *gpu, void *to, const void *from, int64_t bytes,
+                              kw_error *error);
 kw_status kw_gpu_synchronize(kw_gpu *gpu, kw_error *error);
 
 /* Memory for one operation, which gives it back in the opposite order. Small blocks are kept, so
@@ -60,8 +63,7 @@ void kw_gpu_give_back(kw_gpu *gpu, kw_scratch block);
 
 /* What the context's memory limit still allows. */
 static inline int64_t kw_gpu_spare_bytes(const kw_gpu *gpu) {
-    const kw_memory *memory = gpu->device.host.memory;
-    return memory->limit - memory->used;
+    return kw_memory_spare(gpu->device.host.memory);
 }
 
 typedef struct kw_grid {

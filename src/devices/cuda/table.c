@@ -21,6 +21,7 @@ static void close_gpu(kw_device *device) {
         for (int i = 0; i < KW_COUNT_OF(gpu->modules); i++)
             if (gpu->modules[i]) (void)driver->cuModuleUnload(gpu->modules[i]);
         if (gpu->pool) (void)driver->cuMemPoolDestroy(gpu->pool);
+        if (gpu->side_stream) (void)driver->cuStreamDestroy(gpu->side_stream);
         if (gpu->owns_stream) (void)driver->cuStreamDestroy(gpu->stream);
         (void)kw_gpu_leave(gpu, KW_OK);
     }
@@ -53,6 +54,12 @@ static kw_status upload(kw_device *device, void *to, const void *from, int64_t b
     return KW_ON_GPU(gpu, error, kw_gpu_upload(gpu, to, from, bytes, error));
 }
 
+static kw_status upload_aside(kw_device *device, void *to, const void *from, int64_t bytes,
+                              kw_error *error) {
+    kw_gpu *gpu = kw_gpu_of(device);
+    return KW_ON_GPU(gpu, error, kw_gpu_upload_aside(gpu, to, from, bytes, error));
+}
+
 static kw_status download(kw_device *device, void *to, const void *from, int64_t bytes,
                           kw_error *error) {
     kw_gpu *gpu = kw_gpu_of(device);
@@ -83,6 +90,7 @@ const kw_device_table kw_gpu_table = {
     .release = release,
     .zero = zero,
     .upload = upload,
+    .upload_aside = upload_aside,
     .download = download,
     .copy = copy,
     .synchronize = synchronize,

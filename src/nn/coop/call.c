@@ -85,8 +85,12 @@ static kw_status check_form(const kw_context *context, const kw_coop_argument *a
         return kw_fail(error, KW_INVALID, "%s is %s, but must hold f16", argument->name,
                        kw_form_of(view).text);
     if (is_batch(argument) && view->rank == 1)
-        *view = (kw_view){view->data,     view->type, 2, {1, view->shape[0]}, {0, view->strides[0]},
-                          view->on_device};
+        *view = (kw_view){view->data,
+                          view->type,
+                          2,
+                          {1, view->shape[0]},
+                          {0, view->strides[0]},
+                          .on_device = view->on_device};
     if (argument->axes[0] != '*' && view->rank != rank)
         return kw_fail(error, KW_INVALID, "%s is %s, but must have %s%d ax%ss", argument->name,
                        kw_form_of(view).text, is_batch(argument) ? "1 or " : "", rank,

@@ -14,6 +14,16 @@ static kw_view mask_of(const kw_module *module, const kw_pass *pass) {
     return mask;
 }
 
+/* Elements `first` on of the whole batch's mask. A draw serves an even element and the next. */
+static void draw_elements(float *keep, int64_t first, int64_t count, uint64_t key,
+                          uint32_t threshold) {
+    for (int64_t i = -(first % 2); i < count; i += 2) {
+        const uint64_t bits = kw_mix(key + (uint64_t)(first + i));
+        if (i >= 0) keep[i] = (float)((uint32_t)bits >= threshold);
+        if (i + 1 < count) keep[i + 1] = (float)(bits >> 32 >= threshold);
+    }
+}
+
 static void draw(kw_module *module, const kw_pass *pass) {
     kw_algebra *algebra = pass->algebra;
     const kw_view mask = mask_of(module, pass);
@@ -24,11 +34,10 @@ static void draw(kw_module *module, const kw_pass *pass) {
     if (algebra->status) return;
     const uint32_t threshold = (uint32_t)(module->fraction * 0x1p32);
     float *keep = (float *)drawn.data;
-    for (int64_t i = 0, count = mask.shape[0]; i < count; i += 2) {
-        const uint64_t bits = kw_mix(pass->key + (uint64_t)i);
-        keep[i] = (float)((uint32_t)bits >= threshold);
-        if (i + 1 < count) keep[i + 1] = (float)(bits >> 32 >= threshold);
-    }
+    const int64_t width = module->row_scratch;
+    if (!pass->places) draw_elements(keep, 0, mask.shape[0], pass->key, threshold);
+    for (int64_t row = 0; pass->places && row < pass->rows; row++)
+        draw_elements(keep + row * width, pass->places[row] * width, width, pass->key, threshold);
     if (mask.on_device) kw_move(algebra, &mask, &drawn);
 }
 

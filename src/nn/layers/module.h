@@ -45,6 +45,7 @@ typedef struct kw_pass {
     /* Each LSTM's (2, rows, units), one after another. NULL: zeros. */
     char *state;
     bool keeps_state;
+    const int64_t *places; /* of its rows in a batch that ranks share; or NULL */
 } kw_pass;
 
 typedef struct kw_module kw_module;

@@ -51,7 +51,7 @@ static kw_view results_of(const kw_device *device, const kw_gemm_job *job) {
                      AXES,
                      {job->items, job->m, job->n},
                      {job->c.item_stride, job->c.row_stride, job->c.column_stride},
-                     kw_device_has_own_memory(device)};
+                     .on_device = kw_device_has_own_memory(device)};
 }
 
 /* `buffer` is NULL for a piece that is summed in place. */

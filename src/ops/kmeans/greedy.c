@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "devices/search.h"
+#include "runtime/streamer.h"
 
 enum {
     MOST_TRIALS = 16,
@@ -27,7 +28,7 @@ typedef struct round_state {
     int64_t trials, wanted, candidates, witnesses, capacity;
 
     /* For each witness: */
-    int64_t *rows;
+    int64_t *rows; /* a candidate's counts through all ranks */
     double *costs; /* at the round's start */
     float *stakes; /* its share of the total cost */
     float *left;   /* the share of its cost that the round's centres have left it */
@@ -58,7 +59,7 @@ static void plan(round_state *round) {
     round->trials = trials;
     round->wanted = wanted;
     round->candidates = candidates;
-    round->witnesses = candidates + kw_min(witnesses, problem->n);
+    round->witnesses = candidates + kw_min(witnesses, problem->shard.total);
     round->capacity = kw_min(MOST_LINKS, round->witnesses * kw_min(candidates, 2 * trials));
 }
 
@@ -80,29 +81,35 @@ static void add_witness(round_state *round, int64_t row, double stake) {
 }
 
 /* A sample takes even steps through the total cost, and so meets the rows in order. */
-static void draw(round_state *round) {
+static kw_status draw(round_state *round, kw_error *error) {
     const kw_lottery *lottery = round->greedy->lottery;
     uint64_t *random = round->greedy->random;
     const int64_t sample = round->witnesses - round->candidates;
-    round->witnesses = 0;
+    if (kw_lottery_draw_together(lottery, random, round->candidates, round->rows, round->costs,
+                                 error))
+        return error->status;
+    round->witnesses = round->candidates;
     for (int64_t i = 0; i < round->candidates; i++) {
-        add_witness(round, kw_lottery_draw(lottery, kw_random_uniform(random)), 0);
+        round->stakes[i] = 0;
+        round->left[i] = 1;
         round->first_links[i] = -1;
     }
-    if (sample == lottery->problem->n) {
-        for (int64_t row = 0; row < sample; row++)
+    if (sample == lottery->problem->shard.total) {
+        for (int64_t row = 0; row < lottery->problem->n; row++)
             if (kw_lottery_mass(lottery, row) > 0)
                 add_witness(round, row, kw_lottery_mass(lottery, row) / lottery->total);
-        return;
+        return KW_OK;
     }
     const double offset = kw_random_uniform(random), stake = 1 / (double)sample;
     for (int64_t i = 0; i < sample; i++) {
         const int64_t row = kw_lottery_draw(lottery, ((double)i + offset) * stake);
-        if (row == round->rows[round->witnesses - 1] && i > 0)
+        if (row < 0) continue;
+        if (row == round->rows[round->witnesses - 1] && round->witnesses > round->candidates)
             round->stakes[round->witnesses - 1] += (float)stake;
         else
             add_witness(round, row, stake);
     }
+    return KW_OK;
 }
 
 static void add_links(kw_match_sink *sink, const kw_match *matches, int64_t count) {
@@ -117,15 +124,20 @@ static void add_links(kw_match_sink *sink, const kw_match *matches, int64_t coun
     }
 }
 
-/* Searches the candidates, in `job`, for `count` witnesses from `first`, which go to `gathered`. */
+/* Searches the candidates, in `job`, for `count` witnesses from `first`. Those that are no
+ * candidates go to `gathered`. */
 static kw_status search_block(round_state *round, kw_search_job job, int64_t first, int64_t count,
                               double *gathered, kw_error *error) {
-    const kw_problem *problem = round->greedy->problem;
+    kw_problem *problem = round->greedy->problem;
     const kw_view costs = kw_vector_view(round->costs + first, KW_F64, count);
     kw_buffer bounds;
     kw_status status = kw_stage_input(problem->device, &costs, KW_DENSE, &bounds, error);
-    if (!status) status = kw_problem_gather(problem, round->rows + first, count, gathered, error);
-    job.queries = (kw_matrix){(char *)gathered, count, problem->d, job.base.pitch, KW_F64};
+    job.queries = job.base;
+    job.queries.rows = count;
+    job.queries.data =
+        first < round->candidates ? kw_matrix_row(&job.base, first) : (char *)gathered;
+    if (!status && first >= round->candidates)
+        status = problem->passes->gather(problem, round->rows + first, count, gathered, error);
     job.first_query = first;
     job.bounds = (const double *)bounds.view.data;
     if (!status) status = problem->device->table->search->search(problem->device, &job, error);
@@ -133,11 +145,13 @@ static kw_status search_block(round_state *round, kw_search_job job, int64_t fir
     return status;
 }
 
-static kw_status find_links(round_state *round, kw_error *error) {
-    const kw_problem *problem = round->greedy->problem;
+/* `links` counts those of all ranks, and is past the capacity if any were lost. */
+static kw_status find_links(round_state *round, int64_t *links, kw_error *error) {
+    kw_problem *problem = round->greedy->problem;
     kw_device *device = problem->device;
     const kw_search_table *search = device->table->search;
-    const int64_t block = kw_min(round->witnesses, gathered_rows(problem));
+    const int64_t fitting = kw_stream_room(device) / 8 / (problem->d * KW_SIZE_OF(double));
+    const int64_t block = kw_clamp(fitting, 1, kw_min(round->witnesses, gathered_rows(problem)));
     const kw_view like =
         kw_view_dense(NULL, KW_F64, 2, (int64_t[]){round->candidates + block, problem->d});
     kw_buffer gathered;
@@ -146,7 +160,7 @@ static kw_status find_links(round_state *round, kw_error *error) {
     double *candidates = (double *)gathered.view.data;
     const kw_view base = kw_view_slice(&gathered.view, 0, round->candidates);
     kw_search_job job = {.metric = KW_SQEUCLIDEAN,
-                         .method = problem->job.method,
+                         .method = problem->options->method,
                          .base = kw_view_matrix(&base),
                          .bound = INFINITY,
                          .matches = &round->sink,
@@ -159,15 +173,21 @@ static kw_status find_links(round_state *round, kw_error *error) {
 
     /* A block is cut short where every pair being a link would waste too much time. */
     const int64_t trial = kw_max(1, 4 * (int64_t)MOST_LINKS / round->candidates);
+    int64_t repeated = 0; /* the candidates' own links, which rank 0 has too */
     for (int64_t first = 0, count; !status && first < round->witnesses; first += count) {
-        count = kw_min(kw_min(block, trial + 4 * first), round->witnesses - first);
+        const int64_t end = first < round->candidates ? round->candidates : round->witnesses;
+        count = kw_min(kw_min(block, trial + 4 * first), end - first);
         status = search_block(round, job, first, count, candidates + round->candidates * problem->d,
                               error);
         if (round->link_count > round->capacity) break;
+        if (first < round->candidates && problem->peers && problem->peers->rank > 0)
+            repeated = round->link_count;
     }
     search->discard(device, sketch);
     kw_buffer_destroy(device, &gathered);
-    return status;
+    *links = round->link_count - (round->link_count > round->capacity ? 0 : repeated);
+    return status ? status
+                  : kw_peers_fold(problem->peers, links, 1, sizeof *links, kw_add_i64, error);
 }
 
 /* In fixed point, since the links are in no particular order. */
@@ -189,22 +209,24 @@ static void adopt(const round_state *round, int64_t candidate) {
 }
 
 /* The first step accepts every candidate, so there is always one centre. */
-static int64_t choose(const round_state *round, int64_t *rows) {
-    int64_t count = 0, tried = 0, best = 0, best_gain = -1;
-    for (int64_t i = 0; i < round->candidates && count < round->wanted; i++) {
+static kw_status choose(const round_state *round, int64_t *rows, int64_t *count, kw_error *error) {
+    int64_t trials[MOST_TRIALS], gains[MOST_TRIALS], tried = 0;
+    for (int64_t i = 0; i < round->candidates && *count < round->wanted; i++) {
         if (kw_random_uniform(round->greedy->random) >= round->left[i]) continue;
-        const int64_t gain = gain_of(round, i);
-        if (gain > best_gain) {
-            best = i;
-            best_gain = gain;
-        }
+        trials[tried] = i;
+        gains[tried] = gain_of(round, i);
         if (++tried < round->trials) continue;
-        adopt(round, best);
-        rows[count++] = round->rows[best];
+        if (kw_peers_fold(round->greedy->problem->peers, gains, tried, sizeof *gains, kw_add_i64,
+                          error))
+            return error->status;
+        int64_t best = 0;
+        for (int64_t other = 1; other < tried; other++)
+            if (gains[other] > gains[best]) best = other;
+        adopt(round, trials[best]);
+        rows[(*count)++] = round->rows[trials[best]];
         tried = 0;
-        best_gain = -1;
     }
-    return count;
+    return KW_OK;
 }
 
 kw_status kw_greedy_round(kw_greedy *greedy, int64_t *rows, int64_t *count, kw_error *error) {
@@ -219,13 +241,13 @@ kw_status kw_greedy_round(kw_greedy *greedy, int64_t *rows, int64_t *count, kw_e
         if (!arena.base) return KW_NO_MEMORY;
         lay_out(&round, &arena);
 
-        draw(&round);
-        status = find_links(&round, error);
-        if (round.link_count > round.capacity) {
+        int64_t links = 0;
+        if (!(status = draw(&round, error))) status = find_links(&round, &links, error);
+        if (links > round.capacity) {
             greedy->shrink++;
         } else if (!status) {
-            *count = choose(&round, rows);
-            if (greedy->shrink > 0 && 2 * round.link_count < round.capacity) greedy->shrink--;
+            status = choose(&round, rows, count, error);
+            if (greedy->shrink > 0 && 2 * links < round.capacity) greedy->shrink--;
         }
         kw_free(arena.base);
     }

@@ -6,14 +6,16 @@
  *
  * The best trial takes the most from the costs of the witnesses. They are all the points, or a
  * sample by cost where there are many for each centre. One radius search finds every witness that a
- * candidate would bring closer, and the rest of the round only follows those links. */
+ * candidate would bring closer, and the rest of the round only follows those links.
+ *
+ * All ranks have the candidates. Each has its own witnesses, and they add up the trials' gains. */
 #ifndef KW_OPS_KMEANS_GREEDY_H
 #define KW_OPS_KMEANS_GREEDY_H
 
 #include "ops/kmeans/lottery.h"
 
 typedef struct kw_greedy {
-    const kw_problem *problem;
+    kw_problem *problem;
     const kw_lottery *lottery; /* filled with the costs to the centres so far; not all 0 */
     uint64_t *random;
     int64_t chosen; /* centres so far: 1 to k - 1 */

@@ -53,6 +53,7 @@ static kw_view view_of(const kmeans_task *self, int array, int64_t problem) {
 static kw_status solve(void *batch, int64_t number, kw_device *device, kw_error *error) {
     const kmeans_task *self = batch;
     kw_problem problem = {.device = device,
+                          .peers = kw_context_peers(self->context),
                           .options = &self->options,
                           .views = {.points = view_of(self, POINTS, number),
                                     .weights = view_of(self, WEIGHTS, number),
@@ -73,12 +74,11 @@ static kw_status solve(void *batch, int64_t number, kw_device *device, kw_error 
 static bool are_small(const kmeans_task *self, int64_t threads) {
     enum { FIXED_BYTES = 2 << 20, POINT_BYTES = 512, SHARED_BYTES = 192 << 20 };
     const kw_view *points = &self->arrays[POINTS]->buffer.view;
-    if (self->problems < 2) return false;
+    if (self->problems < 2 || kw_context_peers(self->context)) return false;
     const int64_t bytes = kw_size_product(points->shape[1], POINT_BYTES + 16 * points->shape[2]);
     const int64_t running = kw_min(threads, self->problems);
     const kw_memory *memory = &self->context->memory;
-    const int64_t room =
-        kw_min(SHARED_BYTES + kw_view_bytes(points) / 2, memory->limit - memory->used);
+    const int64_t room = kw_min(SHARED_BYTES + kw_view_bytes(points) / 2, kw_memory_spare(memory));
     return bytes < room / running - FIXED_BYTES && (running == threads || bytes < FIXED_BYTES);
 }
 
@@ -167,7 +167,8 @@ static kw_status check_options(const kw_device *device, const kw_kmeans_options 
     return KW_OK;
 }
 
-static kw_status check_sizes(const kw_view *points, int64_t k, kw_error *error) {
+/* The points of ranks are counted when they meet. */
+static kw_status check_sizes(const kw_view *points, int64_t k, bool is_shard, kw_error *error) {
     if ((points->rank != 2 && points->rank != 3) || points->shape[points->rank - 1] < 1)
         return kw_fail(
             error, KW_INVALID,
@@ -176,12 +177,13 @@ static kw_status check_sizes(const kw_view *points, int64_t k, kw_error *error) 
             kw_form_of(points).text);
     const int64_t n = points->shape[points->rank - 2];
     if (k < 1) return kw_fail(error, KW_INVALID, "k is %" PRId64 ", but must be at least 1", k);
-    if (k > n)
+    if (k > n && !is_shard)
         return kw_fail(error, KW_INVALID, "k is %" PRId64 ", but there are only %" PRId64 " points",
                        k, n);
-    if (n > INT32_MAX)
+    if (kw_max(n, k) > INT32_MAX)
         return kw_fail(error, KW_LIMIT,
-                       "there are %" PRId64 " points, but k-means takes at most %d", n, INT32_MAX);
+                       "there are %" PRId64 " points, but k-means takes at most %d", kw_max(n, k),
+                       INT32_MAX);
     return KW_OK;
 }
 
@@ -234,7 +236,7 @@ static kw_status check(kmeans_task *self, int64_t k, kw_error *error) {
         kw_array_check_input(self->context, self->arrays[POINTS], NAMES[POINTS], error))
         return error->status;
     const kw_view *points = &self->arrays[POINTS]->buffer.view;
-    kw_status status = check_sizes(points, k, error);
+    kw_status status = check_sizes(points, k, kw_context_peers(self->context), error);
     self->batched = points->rank == 3;
     self->problems = self->batched ? points->shape[0] : 1;
     for (int array = 0; array < ARRAY_COUNT && !status; array++)
@@ -274,5 +276,5 @@ kw_status kw_kmeans(kw_context *context, const kw_array *points, int64_t k,
     kw_error error;
     kw_status status = kw_context_enter(context, &error);
     if (!status) status = submit(&draft, k, options, &error);
-    return kw_context_report(context, status, &error);
+    return kw_context_conclude(context, status, &error);
 }

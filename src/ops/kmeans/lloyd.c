@@ -1,128 +1,144 @@
 #include "ops/kmeans/lloyd.h"
 
-#include "devices/common/heap.h"
-#include "devices/common/means.h"
+#include "ops/kmeans/passes.h"
 #include "ops/kmeans/seeds.h"
 
 /* For the progress: greedy seeding takes as long as about this many iterations, and few problems
  * need many more than that, whatever their limit. */
 enum { TYPICAL_ITERATIONS = 25 };
 
-/* All on the host. */
+/* All on the host, and the same on every rank. */
 typedef struct lloyd {
+    kw_cost_reader reader;
     kw_problem *problem;
-    int32_t *starts;
-    double *shifts, *totals;
-    int64_t total_count;
+    int64_t *sizes; /* and then the count of ranks on which a label has changed */
+    double *shifts;
     kw_heap farthest; /* with room for k */
+    int64_t *losers;  /* their labels */
 } lloyd;
 
 static void lay_out(lloyd *self, kw_arena *arena) {
     const int64_t k = self->problem->k;
-    self->total_count = kw_ceil_div(self->problem->n, KW_TOTAL_RUN);
-    self->starts = kw_arena_take(arena, k + 1, sizeof *self->starts);
+    self->sizes = kw_arena_take(arena, k + 1, sizeof *self->sizes);
     self->shifts = kw_arena_take(arena, k, sizeof *self->shifts);
-    self->totals = kw_arena_take(arena, self->total_count, sizeof *self->totals);
     self->farthest.keys = kw_arena_take(arena, k, sizeof(double));
     self->farthest.indices = kw_arena_take(arena, k, sizeof(int64_t));
+    self->losers = kw_arena_take(arena, k, sizeof *self->losers);
 }
 
-static double sum_of(const double *values, int64_t count) {
-    double sum = 0;
-    for (int64_t i = 0; i < count; i++)
-        sum += values[i];
-    return sum;
+static kw_status measure(kw_problem *problem, double *total, kw_error *error) {
+    if (problem->passes->measure(problem, NULL, total, error)) return error->status;
+    return kw_peers_fold(problem->peers, total, 1, sizeof *total, kw_add_f64, error);
 }
 
-static kw_status measure(const lloyd *self, double *total, kw_error *error) {
-    const kw_problem *problem = self->problem;
-    const kw_status status = problem->table->measure(problem->clustering, self->totals, error);
-    *total = status ? 0 : sum_of(self->totals, self->total_count);
-    return status;
-}
-
-/* The mean over the columns of the points' variance: the cost of one cluster that holds them all.
- */
-static kw_status find_variance(const lloyd *self, double *variance, kw_error *error) {
-    const kw_problem *problem = self->problem;
-    const kw_kmeans_table *table = problem->table;
+/* The cost of one cluster that holds all the points. */
+static kw_status find_spread(const lloyd *self, double *spread, kw_error *error) {
+    kw_problem *problem = self->problem;
     /* A centre needs somewhere to move from. */
-    if (table->gather(problem->device, &problem->job.points, NULL, problem->k, problem->job.centres,
-                      error) ||
-        table->group(problem->clustering, self->starts, error) ||
-        table->move(problem->clustering, self->shifts, error) || measure(self, variance, error))
+    for (int64_t j = 0; j < problem->k; j++)
+        self->losers[j] = j;
+    if (kw_problem_gather(problem, self->losers, problem->k, kw_problem_centre(problem, 0),
+                          error) ||
+        problem->passes->group(problem, self->sizes, error) ||
+        problem->passes->move(problem, self->shifts, error))
         return error->status;
-    const double pulls = problem->pulls ? sum_of(problem->pulls, problem->n) : (double)problem->n;
-    *variance = *variance / pulls / (double)problem->d;
-    return KW_OK;
+    return measure(problem, spread, error);
 }
 
-/* Gives each empty cluster one of the points that are farthest from their centres, but takes no
- * cluster's last member. `sizes` follows that. Returns whether any point moved. */
-static bool hand_over_farthest(const kw_problem *problem, int32_t *sizes, kw_heap farthest) {
-    const double *costs = (const double *)problem->costs.near.view.data;
-    int64_t *labels = (int64_t *)problem->labels.near.view.data;
+/* ---- Empty clusters ---- */
+
+static int64_t *labels_of(const kw_problem *problem) {
+    return (int64_t *)problem->labels.near.view.data;
+}
+
+static void offer_farthest(kw_cost_reader *reader, int64_t first, int64_t count,
+                           const double *costs) {
+    const lloyd *self = (lloyd *)reader;
+    const kw_problem *problem = self->problem;
+    for (int64_t i = 0, row = first; i < count; i++, row++)
+        if (-costs[i] < self->farthest.keys[0] && kw_problem_pull(problem, row) > 0 &&
+            self->sizes[labels_of(problem)[row]] > 1)
+            kw_heap_offer(self->farthest, -costs[i], problem->shard.first + row);
+}
+
+static kw_status find_farthest(lloyd *self, kw_error *error) {
+    kw_problem *problem = self->problem;
+    const kw_heap farthest = self->farthest;
     for (int64_t i = 0; i < farthest.size; i++) {
         farthest.keys[i] = 0;
         farthest.indices[i] = -1;
     }
-    for (int64_t row = 0; row < problem->n; row++)
-        if (-costs[row] < farthest.keys[0] && kw_problem_pull(problem, row) > 0 &&
-            sizes[labels[row]] > 1)
-            kw_heap_offer(farthest, -costs[row], row);
-    kw_heap_close(farthest, KW_SQEUCLIDEAN);
+    if (kw_mirror_fetch(problem->device, &problem->labels, error) ||
+        problem->passes->measure(problem, &self->reader, &(double){0}, error) ||
+        kw_rank_rows(problem, farthest, error))
+        return error->status;
+    for (int64_t i = 0; i < farthest.size; i++) {
+        const int64_t row = kw_problem_own_row(problem, farthest.indices[i]);
+        self->losers[i] = row >= 0 ? labels_of(problem)[row] : 0;
+    }
+    return kw_peers_fold(problem->peers, self->losers, farthest.size, sizeof *self->losers,
+                         kw_merge_bits, error);
+}
 
+/* Gives each empty cluster one of the points that are farthest from their centres, but takes no
+ * cluster's last member. */
+static void hand_over_farthest(const lloyd *self) {
+    const kw_heap farthest = self->farthest;
+    int64_t *sizes = self->sizes;
     for (int64_t i = 0, empty = 0; i < farthest.size && farthest.indices[i] >= 0; i++) {
-        int64_t *label = &labels[farthest.indices[i]];
-        if (sizes[*label] == 1) continue;
+        if (sizes[self->losers[i]] == 1) continue;
         while (sizes[empty] > 0)
             empty++;
-        sizes[*label]--;
-        sizes[ *label = empty]++;
+        sizes[self->losers[i]]--;
+        sizes[empty]++;
+        const int64_t row = kw_problem_own_row(self->problem, farthest.indices[i]);
+        if (row >= 0) labels_of(self->problem)[row] = empty;
     }
-    return farthest.indices[0] >= 0;
 }
 
-/* Lists the clusters' members, after re-seeding those that have none. That sets `changed`. */
+/* Lists the clusters' members, after re-seeding those that have none. `changed` becomes true if
+ * that moves a point, or if it is so on any rank. */
 static kw_status group(lloyd *self, bool *changed, kw_error *error) {
     kw_problem *problem = self->problem;
-    kw_device *device = problem->device;
-    if (problem->table->group(problem->clustering, self->starts, error)) return error->status;
-    int32_t *sizes = self->starts;
+    self->sizes[problem->k] = *changed;
+    if (problem->passes->group(problem, self->sizes, error) ||
+        kw_peers_fold(problem->peers, self->sizes, problem->k + 1, sizeof *self->sizes, kw_add_i64,
+                      error))
+        return error->status;
+    *changed = self->sizes[problem->k] > 0;
     self->farthest.size = 0;
-    for (int64_t j = 0; j < problem->k; j++) {
-        sizes[j] = self->starts[j + 1] - self->starts[j];
-        self->farthest.size += sizes[j] == 0;
-    }
+    for (int64_t j = 0; j < problem->k; j++)
+        self->farthest.size += self->sizes[j] == 0;
     if (self->farthest.size == 0) return KW_OK;
 
-    kw_mirror *labels = &problem->labels;
-    if (problem->table->measure(problem->clustering, self->totals, error) ||
-        kw_mirror_fetch(device, &problem->costs, error) || kw_mirror_fetch(device, labels, error))
-        return error->status;
-    if (hand_over_farthest(problem, sizes, self->farthest)) {
+    if (find_farthest(self, error)) return error->status;
+    if (self->farthest.indices[0] >= 0) {
+        hand_over_farthest(self);
         *changed = true;
-        kw_problem_forget(problem);
-        if (kw_stage_deliver(device, &labels->far.view, &labels->near, error)) return error->status;
+        problem->passes->forget(problem);
+        if (kw_stage_deliver(problem->device, &problem->labels.far.view, &problem->labels.near,
+                             error))
+            return error->status;
     }
-    return problem->table->group(problem->clustering, self->starts, error);
+    return problem->passes->group(problem, self->sizes, error);
 }
+
+/* ---- The iterations ---- */
 
 /* Ends with each point labelled by its nearest centre. */
 static kw_status iterate(lloyd *self, double least_shift, double progress, int64_t *iterations,
                          kw_error *error) {
     kw_problem *problem = self->problem;
-    const kw_kmeans_table *table = problem->table;
     const int64_t most = problem->options->max_iterations;
     bool settled = false;
     for (*iterations = 0;;) {
         bool changed = false;
-        if (table->assign(problem->clustering, &changed, error)) return error->status;
+        if (problem->passes->assign(problem, &changed, error)) return error->status;
         if (settled || *iterations == most) return KW_OK;
         if (group(self, &changed, error)) return error->status;
         if (++*iterations > 1 && !changed) return KW_OK;
-        if (table->move(problem->clustering, self->shifts, error)) return error->status;
-        settled = sum_of(self->shifts, problem->k) <= least_shift;
+        if (problem->passes->move(problem, self->shifts, error)) return error->status;
+        settled = kw_add_up(0, self->shifts, problem->k) <= least_shift;
 
         progress +=
             (1 - progress) / (double)(1 + kw_min(most - *iterations + 1, TYPICAL_ITERATIONS));
@@ -136,14 +152,16 @@ static kw_status run(lloyd *self, double *inertia, int64_t *iterations, kw_error
     const bool is_greedy = !options->start && options->seeding == KW_SEED_PLUS_PLUS;
     const double steps = (double)kw_min(options->max_iterations, TYPICAL_ITERATIONS) + 1;
     const double seeding = is_greedy ? TYPICAL_ITERATIONS / (TYPICAL_ITERATIONS + steps) : 0;
-    double variance = 0;
-    if (options->tolerance > 0 && options->max_iterations > 1 &&
-        find_variance(self, &variance, error))
+    double pulls, spread = 0;
+    if (kw_problem_weigh(problem, &pulls, error) ||
+        (options->tolerance > 0 && options->max_iterations > 1 &&
+         find_spread(self, &spread, error)) ||
+        kw_seed_centres(problem, seeding, error))
         return error->status;
-    if (kw_seed_centres(problem, seeding, error)) return error->status;
-    kw_problem_forget(problem);
+    problem->passes->forget(problem);
+    const double variance = spread / pulls / (double)problem->d; /* the columns' mean */
     if (iterate(self, options->tolerance * variance, seeding, iterations, error) ||
-        measure(self, inertia, error))
+        measure(problem, inertia, error))
         return error->status;
     if (options->metric == KW_COSINE) *inertia /= 2; /* |u - c|^2 = 2 (1 - cos) */
 
@@ -154,14 +172,27 @@ static kw_status run(lloyd *self, double *inertia, int64_t *iterations, kw_error
     return kw_problem_reach(problem, 1, error);
 }
 
+static kw_status open_passes(kw_problem *problem, kw_error *error) {
+    if (problem->n >= problem->k) {
+        problem->passes = &kw_resident_passes;
+        const kw_status status = problem->passes->open(problem, error);
+        if (status != KW_NO_MEMORY) return status;
+        problem->passes->close(problem);
+    }
+    problem->passes = &kw_streamed_passes;
+    return problem->passes->open(problem, error);
+}
+
 kw_status kw_lloyd(kw_problem *problem, double *inertia, int64_t *iterations, kw_error *error) {
-    lloyd self = {.problem = problem};
+    lloyd self = {.reader = {offer_farthest}, .problem = problem};
     kw_arena arena = {0};
     lay_out(&self, &arena);
     arena = (kw_arena){kw_allocate(problem->device->host.memory, arena.bytes, error), 0};
     if (!arena.base) return KW_NO_MEMORY;
     lay_out(&self, &arena);
-    const kw_status status = run(&self, inertia, iterations, error);
+    kw_status status = open_passes(problem, error);
+    if (!status) status = run(&self, inertia, iterations, error);
+    problem->passes->close(problem);
     kw_free(arena.base);
     return status;
 }

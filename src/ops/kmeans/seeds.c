@@ -1,11 +1,29 @@
 #include "ops/kmeans/seeds.h"
 
-#include "devices/common/heap.h"
 #include "ops/kmeans/greedy.h"
+#include "ops/partial.h"
+
+kw_status kw_rank_rows(const kw_problem *problem, kw_heap heap, kw_error *error) {
+    kw_heap_close(heap, KW_SQEUCLIDEAN);
+    if (!problem->peers) return KW_OK;
+    const int64_t bytes = heap.size * KW_SIZE_OF(kw_ranked);
+    kw_ranked *list = kw_allocate(problem->device->host.memory, bytes, error);
+    if (!list) return KW_NO_MEMORY;
+    for (int64_t i = 0; i < heap.size; i++)
+        list[i] = (kw_ranked){heap.keys[i], heap.indices[i]};
+    const kw_status status =
+        kw_peers_fold(problem->peers, list, 1, bytes, kw_merge_least_first, error);
+    for (int64_t i = 0; i < heap.size; i++) {
+        heap.keys[i] = list[i].value;
+        heap.indices[i] = list[i].index;
+    }
+    kw_free(list);
+    return status;
+}
 
 /* Each point waits a random time, at a rate of its pull, and the first k to arrive are taken. That
  * is drawing by weight without replacement. */
-static kw_status seed_randomly(const kw_problem *problem, int64_t *rows, kw_error *error) {
+static kw_status seed_randomly(kw_problem *problem, int64_t *rows, kw_error *error) {
     const kw_heap first = {
         kw_allocate(problem->device->host.memory, problem->k * KW_SIZE_OF(double), error), rows,
         problem->k};
@@ -14,22 +32,24 @@ static kw_status seed_randomly(const kw_problem *problem, int64_t *rows, kw_erro
         first.keys[j] = INFINITY;
         first.indices[j] = -1;
     }
-    uint64_t random = problem->options->seed;
+    uint64_t random = problem->options->seed + (uint64_t)problem->shard.first * KW_RANDOM_STEP;
     for (int64_t row = 0; row < problem->n; row++) {
         const double uniform = kw_random_uniform(&random), pull = kw_problem_pull(problem, row);
         if (uniform > pull * first.keys[0]) continue; /* spares most of the logarithms */
-        kw_heap_offer(first, pull > 0 ? -log1p(-uniform) / pull : INFINITY, row);
+        kw_heap_offer(first, pull > 0 ? -log1p(-uniform) / pull : INFINITY,
+                      problem->shard.first + row);
     }
-    kw_heap_close(first, KW_SQEUCLIDEAN);
+    const kw_status status = kw_rank_rows(problem, first, error);
     kw_free(first.keys);
-    return kw_problem_gather(problem, rows, problem->k, problem->job.centres, error);
+    if (status) return status;
+    return kw_problem_gather(problem, rows, problem->k, kw_problem_centre(problem, 0), error);
 }
 
 /* Draws by pull alone: for the first centre, and for the rest once every point lies on one. */
-static void draw_plainly(kw_lottery *lottery, uint64_t *random, int64_t *rows, int64_t count) {
-    kw_lottery_fill(lottery, NULL);
-    for (int64_t j = 0; j < count; j++)
-        rows[j] = kw_lottery_draw(lottery, kw_random_uniform(random));
+static kw_status draw_plainly(kw_lottery *lottery, uint64_t *random, int64_t *rows, int64_t count,
+                              kw_error *error) {
+    if (kw_lottery_fill(lottery, NULL, error)) return error->status;
+    return kw_lottery_draw_together(lottery, random, count, rows, NULL, error);
 }
 
 static kw_status seed_greedily(kw_problem *problem, kw_lottery *lottery, int64_t *rows,
@@ -37,23 +57,22 @@ static kw_status seed_greedily(kw_problem *problem, kw_lottery *lottery, int64_t
     uint64_t random = problem->options->seed;
     kw_greedy greedy = {.problem = problem, .lottery = lottery, .random = &random};
     int64_t count = 1;
-    draw_plainly(lottery, &random, rows, count);
+    if (draw_plainly(lottery, &random, rows, count, error)) return error->status;
     for (;;) {
         const int64_t first = greedy.chosen;
         greedy.chosen += count;
-        if (kw_problem_gather(problem, rows, count, problem->job.centres + first * problem->d,
-                              error))
+        if (kw_problem_gather(problem, rows, count, kw_problem_centre(problem, first), error))
             return error->status;
         if (greedy.chosen == problem->k) return KW_OK;
-        if (problem->table->approach(problem->clustering, first, count, error) ||
-            kw_mirror_fetch(problem->device, &problem->costs, error) ||
+        const double *costs;
+        if (problem->passes->approach(problem, first, count, &costs, error) ||
+            kw_lottery_fill(lottery, costs, error) ||
             kw_problem_reach(problem, fraction * (double)greedy.chosen / (double)problem->k, error))
             return error->status;
 
-        kw_lottery_fill(lottery, (const double *)problem->costs.near.view.data);
         if (lottery->total == 0) {
             count = problem->k - greedy.chosen;
-            draw_plainly(lottery, &random, rows, count);
+            if (draw_plainly(lottery, &random, rows, count, error)) return error->status;
         } else if (kw_greedy_round(&greedy, rows, &count, error)) {
             return error->status;
         }

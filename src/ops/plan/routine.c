@@ -41,13 +41,7 @@ kw_status kw_routine_check_device(const kw_device *device, bool pairwise, kw_err
 /* ---- Fitting ---- */
 
 static bool forms_match(const kw_view *a, const kw_view *b) {
-    if (!a || !b) return a == b;
-    if (a->type != b->type || a->rank != b->rank || a->on_device != b->on_device) return false;
-    for (int axis = 0; axis < a->rank; axis++)
-        if (a->shape[axis] != b->shape[axis] ||
-            (a->shape[axis] > 1 && a->strides[axis] != b->strides[axis]))
-            return false;
-    return true;
+    return a && b ? kw_views_are_alike(a, b) : a == b;
 }
 
 static kw_overlap overlap_of(const kw_problem *problem, const kw_view *values) {
@@ -87,15 +81,20 @@ static void drop_packing(kw_device *device, const kw_pass *pass) {
     *pass->pairs.packing = NULL;
 }
 
-static void free_routine(kw_resource *resource) {
-    kw_routine *self = (kw_routine *)resource;
-    kw_schedule *schedule = self->schedule;
+void kw_routine_empty(kw_routine *self) {
+    const kw_schedule *schedule = self->schedule;
     kw_device *device = schedule->context->device;
+    self->primed = false;
     for (const kw_pass *pass = schedule->passes; pass; pass = pass->next)
         if (pass->opens_packing) drop_packing(device, pass);
     for (int32_t i = 0; i < schedule->slot_count; i++)
         kw_buffer_destroy(device, &self->slots[i].own);
-    kw_resource_release(&schedule->explainer.resource);
+}
+
+static void free_routine(kw_resource *resource) {
+    kw_routine *self = (kw_routine *)resource;
+    kw_routine_empty(self);
+    kw_resource_release(&self->schedule->explainer.resource);
 }
 
 static void free_schedule(kw_resource *resource) {
@@ -120,7 +119,7 @@ static void make(kw_workshop *shop, void *argument) {
     kw_routine *self = wanted->made = kw_keep(shop, NULL, 1, sizeof *self);
     self->resource = (kw_resource){.references = 1, .destroy = free_routine};
     self->schedule = schedule;
-    self->inner = problem->inner;
+    self->inner = problem->inner || problem->is_block;
     self->inputs = kw_keep(shop, problem->inputs, problem->input_count, sizeof *self->inputs);
     self->input_count = problem->input_count;
     for (int i = 0; i < KW_OUTPUT_COUNT; i++)
@@ -148,15 +147,20 @@ bool kw_routine_is_quick(const kw_routine *routine) {
     return routine->primed && routine->schedule->cost <= QUICK_COST;
 }
 
+int64_t kw_routine_bytes(const kw_routine *routine) {
+    int64_t bytes = 0;
+    for (int32_t i = 0; i < routine->schedule->slot_count; i++)
+        if (!routine->slots[i].own.owned)
+            bytes = kw_size_sum(bytes, routine->schedule->slots[i].bytes);
+    return bytes;
+}
+
 /* ---- Running ---- */
 
 static kw_status allocate(kw_device *device, const kw_slot *slot, kw_buffer *own, kw_error *error) {
     const kw_view like = kw_view_dense(NULL, KW_U8, 1, &slot->bytes);
     kw_status status = kw_buffer_create(device, KW_ON_DEVICE, &like, own, error);
-    if (status || slot->kind != KW_SLOT_ZEROED || slot->bytes == 0) return status;
-    if (!own->view.on_device)
-        memset(own->view.data, 0, (size_t)slot->bytes);
-    else if ((status = device->table->zero(device, own->view.data, slot->bytes, error)))
+    if (!status && slot->kind == KW_SLOT_ZEROED && (status = kw_zero(device, &own->view, error)))
         kw_buffer_destroy(device, own);
     return status;
 }

@@ -21,6 +21,12 @@ kw_status kw_routine_prepare(kw_context *context, const kw_problem *problem,
 kw_status kw_routine_run(kw_routine *routine, const kw_input *inputs,
                          const kw_view *const outputs[KW_OUTPUT_COUNT], kw_error *error);
 
+/* In a task: the working memory that its next run will take, less the device's own... */
+int64_t kw_routine_bytes(const kw_routine *routine);
+
+/* ...and giving back all that it has. */
+void kw_routine_empty(kw_routine *routine);
+
 /* Whether a run is likely to take less time than waking a thread. */
 bool kw_routine_is_quick(const kw_routine *routine);
 

@@ -3,9 +3,13 @@
 
 #include "base/hash.h"
 #include "ops/plan/plan.h"
+#include "ops/plan/sharded.h"
+#include "runtime/streamer.h"
 
 typedef struct run_task {
     kw_task task;
+    kw_context *context;
+    kw_problem problem; /* the plan's, with the inputs below */
     kw_routine *routine;
     const kw_view *outputs[KW_OUTPUT_COUNT];
     int32_t count;
@@ -16,8 +20,35 @@ static kw_holding *held_by(run_task *self) {
     return (kw_holding *)(self->inputs + self->count);
 }
 
+static bool is_shared(const kw_context *context, const kw_problem *problem) {
+    return problem->pairwise && kw_context_peers(context);
+}
+
+static bool may_run_whole(const run_task *self, const kw_device *device) {
+    for (int32_t i = 0; i < self->count; i++)
+        if (kw_stream_is_paged(device, &self->inputs[i].array)) return false;
+    for (int i = 0; i < KW_OUTPUT_COUNT; i++)
+        if (self->outputs[i] && kw_stream_is_paged(device, self->outputs[i])) return false;
+    return !is_shared(self->context, &self->problem) &&
+           kw_stream_fits(device, kw_routine_bytes(self->routine));
+}
+
+static kw_status run_in_parts(const run_task *self, kw_error *error) {
+    const kw_problem *problem = &self->problem;
+    kw_routine_empty(self->routine);
+    kw_axes axes;
+    kw_status status = kw_axes_find(problem, self->outputs[KW_VALUES], &axes, error);
+    if (status) return status;
+    if (is_shared(self->context, problem))
+        status = kw_run_on_shards(self->context, problem, &axes, self->outputs, error);
+    else
+        status = kw_run_in_blocks(self->context, problem, &axes,
+                                  (kw_shard){0, axes.extents[KW_AXIS_J]}, self->outputs, error);
+    kw_region_free(axes.memory);
+    return status;
+}
+
 static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
-    (void)device;
     run_task *self = (run_task *)task;
     /* The writes that went through the queue need no new binding to be seen. */
     for (int32_t i = 0; i < self->count; i++) {
@@ -27,7 +58,10 @@ static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
         const uint64_t bound = kw_hash(0, (uint64_t)self->inputs[i].version);
         self->inputs[i].version = (int64_t)kw_hash(bound, (uint64_t)writes);
     }
-    return kw_routine_run(self->routine, self->inputs, self->outputs, error);
+    kw_status status = KW_NO_MEMORY;
+    if (may_run_whole(self, device))
+        status = kw_routine_run(self->routine, self->inputs, self->outputs, error);
+    return status == KW_NO_MEMORY ? run_in_parts(self, error) : status;
 }
 
 static kw_status check_outputs(const kw_plan *plan, const kw_array *values, const kw_array *indices,
@@ -66,7 +100,7 @@ static run_task *take_task(kw_plan *plan, kw_error *error) {
     const int64_t size =
         KW_SIZE_OF(run_task) + count * (KW_SIZE_OF(kw_input) + KW_SIZE_OF(kw_holding));
     self =
-        kw_task_create(&plan->context->memory, size, run, 2 * count + 1 + KW_OUTPUT_COUNT, error);
+        kw_task_create(&plan->context->memory, size, run, 2 * count + 2 + KW_OUTPUT_COUNT, error);
     if (self) self->count = count;
     return self;
 }
@@ -81,8 +115,12 @@ static kw_status make_task(kw_plan *plan, kw_array *const results[KW_OUTPUT_COUN
     if (status) return status;
     run_task *self = *made = take_task(plan, error);
     if (!self) return KW_NO_MEMORY;
+    self->context = plan->context;
+    self->problem = plan->problem;
+    self->problem.inputs = self->inputs;
     self->routine = plan->routine;
     memcpy(self->outputs, outputs, sizeof outputs);
+    kw_task_use(&self->task, &plan->resource, KW_READS);
     kw_task_use(&self->task, kw_routine_resource(plan->routine), KW_READS);
     for (int32_t i = 0; i < self->count; i++) {
         const kw_holding held = held_by(self)[i] = plan->held[i];
@@ -114,5 +152,6 @@ kw_status kw_plan_run(kw_plan *plan, kw_array *values, kw_array *indices) {
     kw_error error;
     kw_status status = kw_context_enter(plan->context, &error);
     if (!status) status = submit(plan, values, indices, &error);
+    if (plan->problem.pairwise) return kw_context_conclude(plan->context, status, &error);
     return kw_context_report(plan->context, status, &error);
 }

@@ -6,8 +6,12 @@
 #include "ops/plan/routine.h"
 #include "runtime/transfer.h"
 
-/* Of a block's points, which are widened to f64, and of its results. */
-enum { BLOCK_VALUES = 1 << 21, MATCHES_AT_ONCE = 256 };
+enum {
+    BLOCK_VALUES = 1 << 21, /* of a block's points, which are widened to f64, and of its results */
+    VALUE_BYTES = 128,      /* for one of each, with the device's copies */
+    FEATURES = 4,           /* of a point, beside its columns */
+    MATCHES_AT_ONCE = 256
+};
 
 /* The user's formula knows the first four. */
 enum { X, Y, I, J, LISTED, WITH_SELF, INPUT_COUNT };
@@ -136,11 +140,13 @@ static kw_status measure(block_search *self, kw_error *error) {
 
 static kw_status search_blocks(block_search *self, kw_error *error) {
     const kw_search_job *job = self->job;
-    const int64_t most = kw_max(1, BLOCK_VALUES / job->base.columns);
+    const int64_t values =
+        kw_clamp(kw_memory_spare(&self->context->memory) / VALUE_BYTES, 1, BLOCK_VALUES);
+    const int64_t most = kw_max(1, values / (job->base.columns + FEATURES));
     /* A radius search stores each block's whole matrix, which is best kept near square. */
     const int64_t points = kw_min(job->base.rows, job->matches ? kw_min(most, 2048) : most);
     const int64_t results = job->matches ? points : kw_min(job->k, points);
-    const int64_t queries = kw_min(job->queries.rows, kw_clamp(BLOCK_VALUES / results, 1, most));
+    const int64_t queries = kw_min(job->queries.rows, kw_clamp(values / results, 1, most));
     self->problem.k = results;
     kw_arena arena = {0};
     for (int pass = 0; pass < 2; pass++) {

@@ -63,11 +63,10 @@ static int64_t parts_needed(const kw_view *points) {
     return kw_max(1, kw_ceil_div(points->shape[0], kw_part_rows(points->shape[1])));
 }
 
-/* A list that leaves `kept` entries zeroed, then cuts `points`, numbered from `first`, into even
- * slices. NULL on failure. */
+/* A list that leaves `kept` entries zeroed, then cuts `points`, numbered from `first`, into `count`
+ * even slices. NULL on failure. */
 static kw_part *list_parts(kw_memory *memory, int64_t kept, const kw_view *points, int64_t first,
-                           kw_error *error) {
-    const int64_t count = parts_needed(points);
+                           int64_t count, kw_error *error) {
     kw_part *parts =
         kw_allocate_zeroed(memory, kw_size_product(kept + count, sizeof *parts), error);
     for (int64_t i = 0, done = 0; parts && i < count; i++) {
@@ -124,7 +123,7 @@ static void free_index(kw_resource *resource) {
 }
 
 /* Its parts are slices of `base`. */
-static kw_status new_index(kw_context *context, const kw_array *base,
+static kw_status new_index(kw_context *context, const kw_array *base, bool is_cut,
                            const kw_index_options *options, kw_index **created, kw_error *error) {
     if (kw_check_points(context, base, "base", error)) return KW_INVALID;
     const kw_view *points = &base->buffer.view;
@@ -132,7 +131,8 @@ static kw_status new_index(kw_context *context, const kw_array *base,
     if (options->formula &&
         kw_formula_metric(context, options->formula, points->shape[1], &formula, error))
         return error->status;
-    kw_part *parts = list_parts(&context->memory, 0, points, 0, error);
+    const int64_t part_count = is_cut ? parts_needed(points) : 1;
+    kw_part *parts = list_parts(&context->memory, 0, points, 0, part_count, error);
     kw_index *index = parts ? kw_allocate(&context->memory, sizeof *index, error) : NULL;
     if (!index) {
         kw_free(parts);
@@ -149,7 +149,7 @@ static kw_status new_index(kw_context *context, const kw_array *base,
                         .count = points->shape[0],
                         .borrowed = options->borrow ? base : NULL,
                         .parts = parts,
-                        .part_count = parts_needed(points)};
+                        .part_count = part_count};
     if (index->borrowed) kw_resource_retain(kw_array_resource(base));
     *created = index;
     return KW_OK;
@@ -160,7 +160,7 @@ kw_status kw_index_borrow(kw_context *context, const kw_array *base,
     kw_index_options chosen;
     const kw_status status = read_options(context, options, &chosen, error);
     chosen.borrow = true;
-    return status ? status : new_index(context, base, &chosen, index, error);
+    return status ? status : new_index(context, base, false, &chosen, index, error);
 }
 
 void kw_index_use(kw_task *task, kw_index *index) {
@@ -192,7 +192,7 @@ static kw_status create(kw_context *context, const kw_array *base, const kw_inde
     kw_status status = read_options(context, given, &options, error);
     if (status) return status;
     index_task *build = kw_task_create(&context->memory, sizeof *build, run_build, 2, error);
-    status = build ? new_index(context, base, &options, index, error) : KW_NO_MEMORY;
+    status = build ? new_index(context, base, true, &options, index, error) : KW_NO_MEMORY;
     if (status) {
         kw_free(build);
         return status;
@@ -246,7 +246,7 @@ static kw_status run_add(kw_task *task, kw_device *device, kw_error *error) {
     const int64_t kept = parts_to_keep(index, points->shape[0]);
     const int64_t absorbed = index->part_count - kept;
     const int64_t added = parts_needed(points); /* 1 if any are absorbed */
-    kw_part *parts = list_parts(device->host.memory, kept, points, index->count, error);
+    kw_part *parts = list_parts(device->host.memory, kept, points, index->count, added, error);
     if (!parts) return KW_NO_MEMORY;
 
     kw_progress_start(device->host.progress, added);

@@ -1,5 +1,5 @@
 /* An index: the points that a search looks through, cut into parts that a device takes one at a
- * time. A one-shot search makes one too, which borrows its base and has no sketches. */
+ * time. A one-shot search makes one too, which borrows its base as one part of any size. */
 #ifndef KW_OPS_SEARCH_INDEX_H
 #define KW_OPS_SEARCH_INDEX_H
 
@@ -31,7 +31,7 @@ struct kw_index {
 kw_status kw_check_points(const kw_context *context, const kw_array *points, const char *name,
                           kw_error *error);
 
-/* Checks the arguments, and makes an index that borrows `base` and has no sketches. It has one
+/* Checks the arguments, and makes an index whose one part is `base`, unsketched. It has one
  * reference, and does not hold the context. */
 kw_status kw_index_borrow(kw_context *context, const kw_array *base,
                           const kw_index_options *options, kw_index **index, kw_error *error);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "devices/common/metric.h"
-#include "ops/search/sweep.h"
+#include "ops/search/sharded.h"
 
 typedef struct nearest_task {
     kw_task task;
@@ -12,24 +12,15 @@ typedef struct nearest_task {
 } nearest_task;
 
 static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
+    (void)device;
     const nearest_task *self = (nearest_task *)task;
+    const kw_index *index = self->sweep.index;
     const double cap = self->sweep.options.max_distance;
-    kw_buffer distances = {0};
-    kw_buffer indices = {0};
-    const kw_place place = self->sweep.index->formula ? KW_ON_HOST : KW_ON_DEVICE;
-    kw_status status = kw_stage_output(device, place, self->distances, &distances, error);
-    if (!status) status = kw_stage_output(device, place, self->indices, &indices, error);
-    const kw_search_job goal = {
-        .bound = isnan(cap) ? INFINITY : kw_metric_flip(self->sweep.index->metric, cap),
-        .k = self->k,
-        .distances = (double *)distances.view.data,
-        .indices = (int64_t *)indices.view.data};
-    if (!status) status = kw_sweep_run(&self->sweep, &goal, error);
-    if (!status) status = kw_stage_deliver(device, self->distances, &distances, error);
-    if (!status) status = kw_stage_deliver(device, self->indices, &indices, error);
-    kw_buffer_destroy(device, &indices);
-    kw_buffer_destroy(device, &distances);
-    return status;
+    const kw_search_job goal = {.bound = isnan(cap) ? INFINITY : kw_metric_flip(index->metric, cap),
+                                .k = self->k};
+    const kw_view results[KW_RESULTS] = {*self->distances, *self->indices};
+    return (kw_context_peers(index->context) ? kw_sweep_shards : kw_sweep_run)(&self->sweep, &goal,
+                                                                               results, error);
 }
 
 static kw_status check_result(const kw_sweep *sweep, int64_t k, kw_type type,
@@ -78,7 +69,7 @@ kw_status kw_index_search(kw_index *index, const kw_array *queries, int64_t k,
     kw_error error;
     kw_status status = kw_context_enter(index->context, &error);
     if (!status) status = submit(index, queries, k, options, distances, indices, &error);
-    return kw_context_report(index->context, status, &error);
+    return kw_context_conclude(index->context, status, &error);
 }
 
 kw_status kw_knn(kw_context *context, const kw_array *base, const kw_array *queries, int64_t k,
@@ -91,5 +82,5 @@ kw_status kw_knn(kw_context *context, const kw_array *base, const kw_array *quer
     if (!status) status = kw_index_borrow(context, base, index_options, &index, &error);
     if (!status) status = submit(index, queries, k, search_options, distances, indices, &error);
     if (index) kw_resource_release(&index->resource);
-    return kw_context_report(context, status, &error);
+    return kw_context_conclude(context, status, &error);
 }

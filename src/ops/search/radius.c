@@ -18,7 +18,7 @@ typedef struct collector {
     /* Entry q + 1 counts query q's matches, then says where its next one goes. */
     int64_t *offsets;
     kw_match *kept; /* NULL once they have outgrown it */
-    int64_t capacity;
+    int64_t capacity, most_kept;
     double *keys; /* the results, once they exist */
     int64_t *indices;
 } collector;
@@ -28,7 +28,7 @@ static void keep(collector *self, const kw_match *matches, int64_t count) {
         kw_error unused; /* without the memory, we sweep twice */
         self->capacity = 2 * (self->total + count);
         kw_match *larger =
-            self->capacity <= MOST_KEPT
+            self->capacity <= self->most_kept
                 ? kw_allocate(self->memory, self->capacity * KW_SIZE_OF(kw_match), &unused)
                 : NULL;
         if (larger) memcpy(larger, self->kept, (size_t)self->total * sizeof *larger);
@@ -96,7 +96,7 @@ static kw_status collect(radius_task *self, collector *found, kw_device *device,
     if (status) return status;
     found->offsets = (int64_t *)self->on_host[OFFSETS].view.data;
     memset(found->offsets, 0, (size_t)(found->query_count + 1) * sizeof *found->offsets);
-    if ((status = kw_sweep_run(&self->sweep, &goal, error))) return status;
+    if ((status = kw_sweep_run(&self->sweep, &goal, NULL, error))) return status;
     if (found->total > self->sweep.options.limit)
         return kw_fail(error, KW_LIMIT,
                        "the radius holds %" PRId64 " results, more than the limit of %" PRId64,
@@ -114,7 +114,7 @@ static kw_status collect(radius_task *self, collector *found, kw_device *device,
     found->sink.add = place_matches;
     if (found->kept)
         place_matches(&found->sink, found->kept, found->total);
-    else if ((status = kw_sweep_run(&self->sweep, &goal, error)))
+    else if ((status = kw_sweep_run(&self->sweep, &goal, NULL, error)))
         return status;
     kw_pool_run(device->host.pool, kw_ceil_div(found->query_count, QUERIES_PER_SORT), sort_matches,
                 found);
@@ -125,10 +125,14 @@ static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     radius_task *self = (radius_task *)task;
     if (isnan(self->radius))
         return kw_fail(error, KW_INVALID, "radius is NaN, but must be a number");
+    if (kw_context_peers(self->sweep.index->context))
+        return kw_fail(error, KW_UNSUPPORTED, "ranks find the k nearest, but not all in a radius");
     collector found = {.sink = {count_matches},
                        .memory = device->host.memory,
                        .metric = self->sweep.index->metric,
                        .query_count = self->sweep.query_count,
+                       .most_kept = kw_min(MOST_KEPT, kw_memory_spare(device->host.memory) / 16 /
+                                                          KW_SIZE_OF(kw_match)),
                        .kept = kw_allocate(device->host.memory, 0, error)};
     kw_mutex_init(&found.mutex);
     kw_status status = collect(self, &found, device, error);

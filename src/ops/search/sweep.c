@@ -5,6 +5,7 @@
 
 #include "ops/search/formula.h"
 #include "runtime/options.h"
+#include "runtime/streamer.h"
 
 static const kw_search_options default_options = {
     .size = sizeof default_options, .max_distance = NAN, .limit = INT64_MAX};
@@ -49,61 +50,120 @@ void kw_sweep_use(kw_task *task, const kw_sweep *sweep) {
     if (sweep->options.mask) kw_task_use(task, kw_array_resource(sweep->options.mask), KW_READS);
 }
 
-/* `source` is the part's points, or a copy of them. */
+/* Even blocks of up to `most` rows. */
+static int64_t even_rows(int64_t rows, int64_t most) {
+    return kw_max(1, kw_ceil_div(rows, kw_max(1, kw_ceil_div(rows, kw_max(1, most)))));
+}
+
+/* The rest of the room is left to the device's working memory. */
+static int64_t points_per_block(const kw_index *index, const kw_view *points) {
+    const kw_device *device = index->context->device;
+    const kw_view point = kw_view_slice(points, 0, 1);
+    const int64_t sketch = index->method == KW_METHOD_AUTO ? 2 * index->columns : 0;
+    const int64_t bytes =
+        kw_size_sum(kw_stream_weight(device, &point, KW_ADJACENT_COLUMNS), sketch + 32);
+    return even_rows(points->shape[0],
+                     kw_min(kw_part_rows(index->columns), kw_stream_room(device) / 8 * 5 / bytes));
+}
+
+/* `source` is the part's points, or a copy of them. A part with a sketch is one block. */
 static kw_status search_part(const kw_sweep *sweep, kw_search_job job, const kw_part *part,
                              const kw_view *source, kw_error *error) {
-    kw_device *device = sweep->index->context->device;
-    kw_buffer points = {0};
-    kw_buffer mask = {0};
-    kw_status status = kw_progress_check(device->host.progress, error);
-    if (!status) status = kw_stage_input(device, source, KW_ADJACENT_COLUMNS, &points, error);
-    if (!status && sweep->options.mask) {
-        const kw_view slice =
-            kw_view_slice(&sweep->options.mask->buffer.view, part->first, points.view.shape[0]);
-        status = kw_stage_input(device, &slice, KW_DENSE, &mask, error);
+    const kw_index *index = sweep->index;
+    kw_device *device = index->context->device;
+    const kw_array *mask = sweep->options.mask;
+    kw_lane lanes[] = {{*source, .layout = KW_ADJACENT_COLUMNS}, {.layout = KW_DENSE}};
+    if (mask) lanes[1].whole = kw_view_slice(&mask->buffer.view, part->first, source->shape[0]);
+    lanes[0].whole.mapped &= !part->sketch; /* few of its pages are read */
+    kw_streamer streamer =
+        kw_streamer_by_rows(device, lanes, mask ? 2 : 1,
+                            part->sketch ? source->shape[0] : points_per_block(index, source));
+    const bool closes = job.closes;
+    job.sketch = part->sketch;
+    job.first_index += part->first;
+    kw_status status = KW_OK;
+    for (int64_t block = 0; block < streamer.blocks && !status; block++) {
+        if ((status = kw_streamer_take(&streamer, block, error))) break;
+        job.base = kw_view_matrix(&lanes[0].ready);
+        job.mask = (const uint8_t *)lanes[1].ready.data;
+        job.closes = closes && block == streamer.blocks - 1;
+        status = index->formula ? kw_formula_search(index->context, index->formula, &job, error)
+                                : device->table->search->search(device, &job, error);
+        job.first_index += job.base.rows;
+        job.opens = false;
     }
-    if (!status) {
-        job.base = kw_view_matrix(&points.view);
-        job.sketch = part->sketch;
-        job.mask = (const uint8_t *)mask.view.data;
-        job.first_index = part->first;
-        const kw_formula *formula = sweep->index->formula;
-        status = formula ? kw_formula_search(sweep->index->context, formula, &job, error)
-                         : device->table->search->search(device, &job, error);
-    }
-    kw_buffer_destroy(device, &mask);
-    kw_buffer_destroy(device, &points);
+    kw_streamer_close(&streamer);
     return status;
 }
 
-/* Answers `queries`, which are numbered from `first`. */
-static kw_status answer(const kw_sweep *sweep, kw_search_job job, const kw_view *queries,
-                        int64_t first, kw_error *error) {
-    if (queries->shape[0] == 0) return KW_OK;
+static kw_place place_of_results(const kw_sweep *sweep) {
+    return sweep->index->formula ? KW_ON_HOST : KW_ON_DEVICE;
+}
+
+/* `results` are those of the queries in hand, or NULL. */
+static kw_status answer_block(const kw_sweep *sweep, kw_search_job job, const kw_lane *queries,
+                              const kw_view *results, kw_error *error) {
     const kw_index *index = sweep->index;
     kw_device *device = index->context->device;
-    kw_buffer staged;
-    kw_status status = kw_stage_input(device, queries, KW_ADJACENT_COLUMNS, &staged, error);
-    job.queries = kw_view_matrix(&staged.view);
-    job.first_query = first;
-    if (job.k > 0) {
-        job.distances += first * job.k;
-        job.indices += first * job.k;
-    }
+    kw_buffer staged[KW_RESULTS] = {0};
+    kw_status status = KW_OK;
+    for (int i = 0; results && i < KW_RESULTS && !status; i++)
+        status = kw_stage_output(device, place_of_results(sweep), &results[i], &staged[i], error);
+    job.queries = kw_view_matrix(&queries->ready);
+    job.distances = (double *)staged[KW_DISTANCES].view.data;
+    job.indices = (int64_t *)staged[KW_NEIGHBOURS].view.data;
     for (int64_t i = 0; i < index->part_count && !status; i++) {
         job.opens = i == 0;
         job.closes = i == index->part_count - 1;
         const kw_view *points = &index->parts[i].points.view;
-        if (points == queries) points = &staged.view; /* a self-search stages them once */
+        if (points->data == queries->block.data && kw_views_are_alike(points, &queries->block))
+            points = &queries->ready; /* a self-search stages them once */
         status = search_part(sweep, job, &index->parts[i], points, error);
     }
-    kw_buffer_destroy(device, &staged);
+    for (int i = 0; results && i < KW_RESULTS; i++) {
+        if (!status) status = kw_stage_deliver(device, &results[i], &staged[i], error);
+        kw_buffer_destroy(device, &staged[i]);
+        kw_stream_let_go(device, &results[i]);
+    }
     return status;
 }
 
-static void explain(const kw_sweep *sweep, const kw_search_tally *tally, int64_t pairs) {
+/* The base is read again for each block of queries, so these get a quarter of the room. */
+static int64_t queries_per_block(const kw_sweep *sweep, const kw_view *queries,
+                                 const kw_view *results) {
+    const kw_device *device = sweep->index->context->device;
+    const kw_view query = kw_view_slice(queries, 0, 1);
+    int64_t bytes = kw_stream_weight(device, &query, KW_ADJACENT_COLUMNS);
+    for (int i = 0; results && i < KW_RESULTS; i++) {
+        const kw_view result = kw_view_slice(&results[i], 0, 1);
+        bytes = kw_size_sum(bytes, kw_stream_weight(device, &result, KW_DENSE));
+    }
+    return even_rows(queries->shape[0], bytes ? kw_stream_room(device) / 4 / bytes : INT64_MAX);
+}
+
+kw_status kw_sweep_answer(const kw_sweep *sweep, kw_search_job job, const kw_view *queries,
+                          const kw_view *results, kw_error *error) {
+    if (queries->shape[0] == 0) return KW_OK;
+    kw_lane lane = {*queries, .layout = KW_ADJACENT_COLUMNS};
+    kw_streamer streamer = kw_streamer_by_rows(sweep->index->context->device, &lane, 1,
+                                               queries_per_block(sweep, queries, results));
+    kw_status status = KW_OK;
+    for (int64_t block = 0; block < streamer.blocks && !status; block++) {
+        if ((status = kw_streamer_take(&streamer, block, error))) break;
+        kw_view own[KW_RESULTS];
+        for (int i = 0; results && i < KW_RESULTS; i++)
+            own[i] = kw_view_slice(&results[i], block * streamer.rows, lane.block.shape[0]);
+        status = answer_block(sweep, job, &lane, results ? own : NULL, error);
+        job.first_query += streamer.rows;
+    }
+    kw_streamer_close(&streamer);
+    return status;
+}
+
+void kw_sweep_explain(const kw_sweep *sweep, const kw_search_tally *tally) {
     const kw_index *index = sweep->index;
     kw_context *context = index->context;
+    const int64_t pairs = context->progress.total;
     if (!tally->screen) {
         kw_context_set_explanation(
             context, "search on %s: %" PRId64 " pairs %s", context->device->name, pairs,
@@ -118,29 +178,40 @@ static void explain(const kw_sweep *sweep, const kw_search_tally *tally, int64_t
                                index->columns, pairs, tally->reranked, tally->plain);
 }
 
-kw_status kw_sweep_run(const kw_sweep *sweep, const kw_search_job *goal, kw_error *error) {
+kw_status kw_sweep_begin(const kw_sweep *sweep, int64_t queries, kw_search_job *job,
+                         kw_search_tally *tally, kw_error *error) {
     const kw_index *index = sweep->index;
     if (index->count != sweep->point_count && (sweep->options.mask || !sweep->queries))
         return kw_fail(error, KW_INVALID,
                        "another thread grew the index from %" PRId64 " to %" PRId64
                        " points, so the mask or the results no longer fit",
                        sweep->point_count, (int64_t)index->count);
+    job->metric = index->metric;
+    job->method = index->method;
+    job->tally = tally;
+    if (!sweep->queries)
+        job->skip = sweep->options.pairs_once ? KW_SKIP_SELF_AND_LOWER : KW_SKIP_SELF;
+    kw_progress_start(&index->context->progress, kw_size_product(queries, index->count));
+    return KW_OK;
+}
+
+kw_status kw_sweep_run(const kw_sweep *sweep, const kw_search_job *goal, const kw_view *results,
+                       kw_error *error) {
+    const kw_index *index = sweep->index;
     kw_search_tally tally = {0};
     kw_search_job job = *goal;
-    job.metric = index->metric;
-    job.method = index->method;
-    job.tally = &tally;
-    const int64_t pairs = kw_size_product(sweep->query_count, index->count);
-    kw_progress_start(&index->context->progress, pairs);
-
+    if (kw_sweep_begin(sweep, sweep->query_count, &job, &tally, error)) return error->status;
     kw_status status = KW_OK;
-    if (sweep->queries) {
-        status = answer(sweep, job, &sweep->queries->buffer.view, 0, error);
-    } else {
-        job.skip = sweep->options.pairs_once ? KW_SKIP_SELF_AND_LOWER : KW_SKIP_SELF;
-        for (int64_t i = 0; i < index->part_count && !status; i++)
-            status = answer(sweep, job, &index->parts[i].points.view, index->parts[i].first, error);
+    if (sweep->queries)
+        status = kw_sweep_answer(sweep, job, &sweep->queries->buffer.view, results, error);
+    for (int64_t i = 0; !sweep->queries && i < index->part_count && !status; i++) {
+        const kw_view *points = &index->parts[i].points.view;
+        job.first_query = index->parts[i].first;
+        kw_view own[KW_RESULTS];
+        for (int r = 0; results && r < KW_RESULTS; r++)
+            own[r] = kw_view_slice(&results[r], job.first_query, points->shape[0]);
+        status = kw_sweep_answer(sweep, job, points, results ? own : NULL, error);
     }
-    explain(sweep, &tally, pairs);
+    kw_sweep_explain(sweep, &tally);
     return status;
 }

@@ -157,16 +157,23 @@ static void lay_out(pairing *self, kw_arena *arena) {
     }
 }
 
+/* Cuts the job for as many threads as the limit has room for, and returns their bytes. */
+static int64_t fit_threads(pairing *self, const kw_host *host) {
+    for (int64_t threads = kw_pool_size(host->pool);; threads = self->workers / 2) {
+        kw_arena arena = {0};
+        cut_up(self, threads);
+        lay_out(self, &arena);
+        if (arena.bytes <= kw_memory_spare(host->memory) || self->workers == 1) return arena.bytes;
+    }
+}
+
 static kw_status run(kw_device *device, const kw_runnable *kernel, const kw_pairwise_job *job,
                      kw_error *error) {
     pairing self = {.kernel = kernel, .job = job, .progress = device->host.progress};
     const kw_pairwise_recipe *recipe = self.kernel->recipe;
     kw_environment_fill(&self.environment, recipe->finish, job->uniforms);
     if (recipe->step) self.method = kw_fold_method_for(recipe, ((kw_cpu *)device)->isa, job);
-    cut_up(&self, kw_pool_size(device->host.pool));
-    kw_arena arena = {0};
-    lay_out(&self, &arena);
-    char *memory = kw_cpu_borrow((kw_cpu *)device, arena.bytes, error);
+    char *memory = kw_cpu_borrow((kw_cpu *)device, fit_threads(&self, &device->host), error);
     if (!memory) return KW_NO_MEMORY;
     lay_out(&self, &(kw_arena){memory, 0});
 

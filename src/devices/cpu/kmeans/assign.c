@@ -8,9 +8,10 @@
 #include "runtime/pool.h"
 
 enum {
-    MOST_BLOCK_POINTS = 240, /* one block of the nest */
-    WORKER_BYTES = 32 << 20, /* for all workers' blocks, together */
-    WORK_PER_ITEM = 1 << 19  /* fewer column steps take less time than waking a thread */
+    MOST_BLOCK_POINTS = 240,      /* one block of the nest */
+    WORKER_BYTES = 32 << 20,      /* for all workers' blocks, together */
+    LEAST_WORKER_BYTES = 1 << 18, /* whatever the budget */
+    WORK_PER_ITEM = 1 << 19       /* fewer column steps take less time than waking a thread */
 };
 
 typedef struct kw_assigner {
@@ -36,7 +37,8 @@ void kw_assigners_lay_out(kw_clustering *self, kw_arena *arena) {
     const int64_t most = self->job->method == KW_METHOD_REFERENCE
                              ? 8 /* so that cancelling stays prompt */
                              : kw_min(MOST_BLOCK_POINTS, self->n);
-    self->block_points = kw_clamp(WORKER_BYTES / self->workers / point_bytes, 1, most);
+    const int64_t allowed = kw_clamp(self->job->budget / 2, LEAST_WORKER_BYTES, WORKER_BYTES);
+    self->block_points = kw_clamp(allowed / self->workers / point_bytes, 1, most);
     self->assigners = kw_arena_take(arena, self->workers, sizeof *self->assigners);
     for (int32_t i = 0; i < self->workers; i++) {
         assigner unused;
@@ -199,8 +201,9 @@ static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_erro
         self->assigners[i].tally = (kw_kmeans_tally){0};
         self->assigners[i].changed = false;
     }
-    kw_pool_run(host->pool, kw_ceil_div(self->n, work.item_blocks * self->block_points),
-                visit_blocks, &work);
+    kw_pool_run_on(host->pool, self->workers,
+                   kw_ceil_div(self->n, work.item_blocks * self->block_points), visit_blocks,
+                   &work);
     self->encoded = self->codes[KW_FULL].rows;
     return kw_progress_check(host->progress, error);
 }

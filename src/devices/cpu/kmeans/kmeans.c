@@ -52,12 +52,27 @@ static void lay_out(kw_clustering *self, kw_arena *arena) {
     if (trial.bytes <= spare) take_codes(self, arena);
 }
 
+/* Takes as many workers as the limit has room for, and returns the bytes that it all needs. */
+static int64_t fit_workers(kw_clustering *self) {
+    const int64_t room = kw_memory_spare(self->cpu->device.host.memory) / 4 * 3;
+    for (;; self->workers /= 2) {
+        kw_arena arena = {0};
+        lay_out(self, &arena);
+        if (arena.bytes <= room || self->workers == 1) return arena.bytes;
+    }
+}
+
 static void forget(kw_clustering *self) {
     self->remembers = false;
     for (int64_t j = 0; j < self->job->k; j++) {
         self->drifts[j] = 0;
         atomic_init(&self->stirred[j], true);
     }
+}
+
+static void drift(kw_clustering *self, const double *shifts) {
+    for (int64_t j = 0; j < self->job->k; j++)
+        self->drifts[j] += kw_span_of_gap(&self->ruler, shifts[j]).high;
 }
 
 static kw_status open_clustering(kw_device *device, const kw_kmeans_job *job,
@@ -74,9 +89,8 @@ static kw_status open_clustering(kw_device *device, const kw_kmeans_job *job,
     const kw_status status = reserve_sketch(self, error);
     if (status) return status;
     self->ruler = kw_ruler_of(job->metric, self->d, self->sketch ? self->sketch->book.scale : 1);
-    kw_arena arena = {0};
-    lay_out(self, &arena);
-    if (!(self->memory = kw_allocate(device->host.memory, arena.bytes, error))) return KW_NO_MEMORY;
+    if (!(self->memory = kw_allocate(device->host.memory, fit_workers(self), error)))
+        return KW_NO_MEMORY;
     lay_out(self, &(kw_arena){self->memory, 0});
     forget(self);
     return KW_OK;
@@ -136,4 +150,5 @@ const kw_kmeans_table kw_cpu_kmeans = {.survey = kw_cpu_survey,
                                        .move = kw_cpu_move,
                                        .measure = kw_cpu_measure,
                                        .forget = forget,
-                                       .solve_together = solve_together};
+                                       .solve_together = solve_together,
+                                       .drift = drift};

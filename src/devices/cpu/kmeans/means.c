@@ -171,8 +171,9 @@ kw_status kw_cpu_move(kw_clustering *self, double *shifts, kw_error *error) {
     const int64_t k = self->job->k, item_rows = kw_ceil_div(VALUES_PER_ITEM, self->d + 8);
     moving work = {self, shifts, kw_ceil_div(item_rows, KW_MEAN_RUN),
                    kw_ceil_div(item_rows, kw_min(KW_MEAN_RUN, self->n / k))};
-    kw_pool_run(host->pool, kw_ceil_div(windows_of(self), work.item_windows), sum_further_runs,
-                &work);
-    kw_pool_run(host->pool, kw_ceil_div(k, work.item_clusters), move_centres, &work);
+    kw_pool_run_on(host->pool, self->workers, kw_ceil_div(windows_of(self), work.item_windows),
+                   sum_further_runs, &work);
+    kw_pool_run_on(host->pool, self->workers, kw_ceil_div(k, work.item_clusters), move_centres,
+                   &work);
     return kw_progress_check(host->progress, error);
 }

@@ -128,6 +128,7 @@ static void measure_rows(void *argument, int64_t item, int32_t worker) {
 kw_status kw_cpu_measure(kw_clustering *self, double *totals, kw_error *error) {
     const kw_host *host = &self->cpu->device.host;
     measuring work = {self, totals, kw_round_up(rows_per_item(self->d), KW_TOTAL_RUN)};
-    kw_pool_run(host->pool, kw_ceil_div(self->n, work.item_rows), measure_rows, &work);
+    kw_pool_run_on(host->pool, self->workers, kw_ceil_div(self->n, work.item_rows), measure_rows,
+                   &work);
     return kw_progress_check(host->progress, error);
 }

@@ -68,6 +68,7 @@ static double break_even_share(const kw_isa *isa, int64_t columns) {
 
 /* After n points, about k/n of the next beat the bound, and a few more pass the test. */
 int64_t kw_screen_warm_up(const kw_isa *isa, const kw_search_job *job) {
+    if (!job->opens) return 0; /* earlier parts have given each query its bound */
     const double k = (double)kw_min(job->k, job->base.rows);
     return (int64_t)(2 * k / break_even_share(isa, job->base.columns));
 }

@@ -33,7 +33,7 @@ typedef struct search_plan {
     worker_state *workers;
 } search_plan;
 
-static void divide(search_plan *plan, int64_t most_threads) {
+static void divide(search_plan *plan, int64_t most_threads, int64_t room) {
     const kw_search_job *job = plan->job;
     const int64_t queries = job->queries.rows;
     const int64_t work =
@@ -41,9 +41,10 @@ static void divide(search_plan *plan, int64_t most_threads) {
     const int64_t threads = kw_clamp(work / WORK_PER_THREAD, 1, most_threads);
 
     const int64_t query_bytes = 8192 + 2 * kw_min(job->base.columns, KW_SCREEN_MAX_COLUMNS);
-    const int64_t most = job->method == KW_METHOD_REFERENCE
-                             ? 8 /* so that cancelling stays prompt */
-                             : kw_clamp(WORKER_BYTES / threads / query_bytes, 1, MOST_QUERIES);
+    const int64_t most =
+        job->method == KW_METHOD_REFERENCE
+            ? 8 /* so that cancelling stays prompt */
+            : kw_clamp(kw_min(WORKER_BYTES, room / 2) / threads / query_bytes, 1, MOST_QUERIES);
     int64_t blocks =
         kw_max(kw_ceil_div(queries, most), kw_clamp(queries / FEWEST_QUERIES, 1, threads));
     if (blocks > threads) blocks = kw_round_up(blocks, threads);
@@ -51,8 +52,8 @@ static void divide(search_plan *plan, int64_t most_threads) {
     plan->blocks = kw_ceil_div(queries, plan->block_queries);
 
     const int64_t heap_bytes = kw_size_product(queries * job->k, sizeof(double) + sizeof(int64_t));
-    const int64_t splits =
-        kw_clamp(threads / plan->blocks, 1, 1 + SPLIT_BYTES / kw_max(1, heap_bytes));
+    const int64_t splits = kw_clamp(threads / plan->blocks, 1,
+                                    1 + kw_min(SPLIT_BYTES, room / 4) / kw_max(1, heap_bytes));
     plan->split_rows = kw_round_up(kw_max(1, kw_ceil_div(job->base.rows, splits)), KW_BLOCK_ROWS);
     plan->splits = kw_max(1, kw_ceil_div(job->base.rows, plan->split_rows));
     plan->worker_count = kw_min(plan->blocks * plan->splits, most_threads);
@@ -82,11 +83,12 @@ static void lay_out(search_plan *plan, kw_arena *arena) {
 /* Divides the job among as many threads as have room, and returns the bytes that they take. Some of
  * a thread's buffers do not shrink with its block. */
 static int64_t fit_threads(search_plan *plan) {
-    const int64_t room = JOB_BYTES - (plan->sketch ? plan->sketch->bytes : 0);
+    const int64_t spare = kw_memory_spare(plan->cpu->device.host.memory);
+    const int64_t room = kw_min(JOB_BYTES - (plan->sketch ? plan->sketch->bytes : 0), spare);
     int64_t threads = kw_pool_size(plan->cpu->device.host.pool);
     for (;; threads = plan->worker_count * 7 / 8) {
         kw_arena arena = {0};
-        divide(plan, threads);
+        divide(plan, threads, spare);
         lay_out(plan, &arena);
         if (arena.bytes <= room || plan->worker_count == 1) return arena.bytes;
     }
@@ -225,8 +227,10 @@ static kw_status run(search_plan *plan, kw_error *error) {
 static kw_status sketch_and_run(search_plan *plan, kw_error *error) {
     const kw_search_job *job = plan->job;
     kw_sketch *own = NULL;
+    const int64_t allowed = kw_memory_spare(plan->cpu->device.host.memory) / 4 * 3;
     kw_status status = kw_sketch_create(plan->cpu, &job->base, job->metric, job->queries.rows,
-                                        INT64_MAX, &own, error);
+                                        allowed, &own, error);
+    if (status == KW_NO_MEMORY) status = KW_OK; /* it only saves time */
     plan->sketch = own;
     if (!status) status = run(plan, error);
     kw_sketch_destroy(own);

@@ -3,6 +3,7 @@
 #include "devices/cpu/search/projection.h"
 #include "runtime/pool.h"
 
+enum { FIT_BYTES = 24 }; /* that a projection's fit takes, for each value of its sample */
 enum { RUN_BYTES = 512, MOST_RUN_BITS = 5, POINTS_PER_ITEM = 16 * KW_ENCODER_BATCH };
 _Static_assert(KW_ENCODER_BATCH % KW_MOST_TILE_COLUMNS == 0, "a batch fills whole panels");
 
@@ -40,6 +41,7 @@ static kw_status fit_projection(const kw_cpu *cpu, kw_sketch *sketch, const kw_m
     const int64_t rows = kw_projection_sample_rows(base->rows, book->padded, queries);
     /* A projection bounds only the Euclidean norm. */
     if (rows == 0 || book->fold != KW_FOLD_PRODUCT || book->metric == KW_DOT) return KW_OK;
+    if (FIT_BYTES * rows * book->padded > kw_memory_spare(cpu->device.host.memory)) return KW_OK;
     kw_encoder encoder;
     kw_arena arena = {0};
     lay_out_sample(&encoder, book, rows, &arena);

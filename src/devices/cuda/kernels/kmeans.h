@@ -125,6 +125,7 @@ typedef struct kw_move_arguments {
     const uint8_t *stirred; /* the clusters whose members have changed; NULL for all */
     double *run_sums;       /* (windows, columns + 1): the last is the sum of weights */
     double *centres, *shifts;
+    bool by_direction; /* the centres are unit vectors */
 } kw_move_arguments;
 
 #endif

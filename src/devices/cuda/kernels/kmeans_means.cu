@@ -248,7 +248,7 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS) kw_kmeans_move(const __grid_constan
     double shift = 0;
     if (is_stirred(job, cluster) && job.starts[cluster] < job.starts[cluster + 1]) {
         const double factor =
-            job.points.factors ? kw_direction_factor(step_to_mean(job, cluster, 1, nullptr)) : 1;
+            job.by_direction ? kw_direction_factor(step_to_mean(job, cluster, 1, nullptr)) : 1;
         if (factor != 0)
             shift =
                 step_to_mean(job, cluster, factor, job.centres + cluster * job.points.rows.columns);

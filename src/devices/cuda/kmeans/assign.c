@@ -36,7 +36,8 @@ void kw_gpu_assign_plan(kw_gpu_clustering *self, int64_t spare) {
         self->screens && self->n * coded_bytes + kw_min(rows, one_wave) * LIST_BYTES <= spare;
     if (self->keeps_codes) spare -= self->n * coded_bytes;
     const int64_t row_bytes = LIST_BYTES + (self->screens && !self->keeps_codes ? coded_bytes : 0);
-    rows = kw_max(1, kw_min(rows, kw_max(spare, LEAST_BLOCK_BYTES) / row_bytes));
+    const int64_t least = kw_min(LEAST_BLOCK_BYTES, kw_gpu_spare_bytes(self->gpu) / 4);
+    rows = kw_max(1, kw_min(rows, kw_max(spare, least) / row_bytes));
     self->block_rows = kw_ceil_div(self->n, kw_ceil_div(self->n, rows));
 }
 

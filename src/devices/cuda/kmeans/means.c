@@ -79,7 +79,8 @@ kw_status kw_gpu_move(kw_gpu_clustering *self, double *shifts, kw_error *error) 
                                    .stirred = self->all_stirred ? NULL : self->stirred,
                                    .run_sums = self->run_sums,
                                    .centres = job->centres,
-                                   .shifts = self->shifts};
+                                   .shifts = self->shifts,
+                                   .by_direction = job->metric == KW_COSINE};
     const int64_t threads = kw_ceil_div(self->d, KW_MEAN_COLUMNS);
     const kw_grid runs = kw_grid_flat(kw_ceil_div(self->n, KW_MEAN_RUN) * threads);
     const kw_grid clusters = {

@@ -1,0 +1,1 @@
+"""Tests of libkernweld_mpi, from C, the command and Python."""
