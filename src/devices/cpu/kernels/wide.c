@@ -1,5 +1,7 @@
 #include "devices/cpu/kernels/wide.h"
 
+#include <math.h>
+
 #include "devices/cpu/simd/simd.h"
 
 enum { WIDTH = TILE_VECTORS * LANES64 };
@@ -122,6 +124,51 @@ static bool select_sums(const double *sums, int64_t rows, const double *weights,
     return any;
 }
 
+/* A lane follows one row, so that its sum takes the cells in order. */
+KW_INLINE void squared_gaps_as(kw_type type, double *sums, const char *query,
+                               const char *const *rows, int64_t cells) {
+    enum { VECTORS = KW_GAP_ROWS / LANES64 };
+    const int64_t size = kw_type_size(type);
+    vec sum[VECTORS];
+    KW_UNROLL for (int v = 0; v < VECTORS; v++) {
+        sum[v] = vec_zero();
+    }
+    int64_t c = 0;
+    for (; c + LANES64 <= cells; c += LANES64) {
+        const vec q = f64_load_as(type, query + c * size);
+        KW_UNROLL for (int v = 0; v < VECTORS; v++) {
+            vec gaps[LANES64];
+            KW_UNROLL for (int j = 0; j < LANES64; j++) {
+                gaps[j] = f64_sub(q, f64_load_as(type, rows[v * LANES64 + j] + c * size));
+            }
+            f64_transpose(gaps);
+            KW_UNROLL for (int j = 0; j < LANES64; j++) {
+                sum[v] = f64_fma(gaps[j], gaps[j], sum[v]);
+            }
+        }
+    }
+    KW_UNROLL for (int64_t v = 0; v < VECTORS; v++) {
+        vec_store(sums + v * LANES64, sum[v]);
+    }
+    for (; c < cells; c++)
+        for (int j = 0; j < KW_GAP_ROWS; j++) {
+            const double gap =
+                load_one(type, query + c * size) - load_one(type, rows[j] + c * size);
+            sums[j] = fma(gap, gap, sums[j]);
+        }
+}
+
+static void squared_gaps(double sums[KW_GAP_ROWS], const char *query,
+                         const char *const rows[KW_GAP_ROWS], kw_type type, int64_t cells) {
+    switch (type) {
+    case KW_F64: squared_gaps_as(KW_F64, sums, query, rows, cells); break;
+    case KW_F32: squared_gaps_as(KW_F32, sums, query, rows, cells); break;
+    case KW_F16: squared_gaps_as(KW_F16, sums, query, rows, cells); break;
+    case KW_U8: squared_gaps_as(KW_U8, sums, query, rows, cells); break;
+    default: squared_gaps_as(KW_I8, sums, query, rows, cells);
+    }
+}
+
 static double dot(const double *a, const double *b, int64_t count) {
     vec even = vec_zero();
     vec odd = vec_zero();
@@ -132,4 +179,5 @@ static double dot(const double *a, const double *b, int64_t count) {
     return f64_sum(f64_add(even, odd));
 }
 
-const kw_wide_kernels FOR_ISA(kw_wide_kernels) = {widen, pack_panel, scale_panel, select_sums, dot};
+const kw_wide_kernels FOR_ISA(kw_wide_kernels) = {widen,       pack_panel,   scale_panel,
+                                                  select_sums, squared_gaps, dot};

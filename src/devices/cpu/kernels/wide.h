@@ -5,6 +5,8 @@
 #include "devices/cpu/nest.h"
 #include "kernweld.h"
 
+enum { KW_GAP_ROWS = 16 };
+
 typedef struct kw_wide_kernels {
     /* kw_widen for the types that points have. */
     void (*widen)(double *to, const char *from, kw_type type, int64_t count);
@@ -21,6 +23,10 @@ typedef struct kw_wide_kernels {
      * Returns whether any bit is set. */
     bool (*select)(const double *sums, int64_t rows, const double *weights, const double *limits,
                    uint64_t *masks);
+
+    /* The squared-gap fold of one query with each row, all of one type. Nothing is packed. */
+    void (*squared_gaps)(double sums[KW_GAP_ROWS], const char *query,
+                         const char *const rows[KW_GAP_ROWS], kw_type type, int64_t cells);
 
     /* Sums in any order. `count` is a multiple of 16. */
     double (*dot)(const double *a, const double *b, int64_t count);

@@ -135,3 +135,27 @@ void kw_exact_run(kw_exact *exact, const int32_t *queries, int64_t query_count, 
     kw_nest_run(&exact->nest, exact, (kw_range){0, query_count}, (kw_range){0, row_count},
                 exact->scratch);
 }
+
+/* One query cannot repay packing a panel, so the commonest fold does without. */
+void kw_exact_rerank(kw_exact *exact, int32_t query, const int32_t *rows, int64_t row_count) {
+    const kw_search_job *job = exact->results->job;
+    if (kw_metric_fold(job->metric) != KW_FOLD_SQUARED_GAP || job->queries.type != job->base.type ||
+        row_count == 0) {
+        kw_exact_run(exact, &query, 1, rows, row_count);
+        return;
+    }
+    const char *points[KW_GAP_ROWS];
+    for (int64_t j = 0; j < KW_GAP_ROWS; j++)
+        points[j] = kw_matrix_row(&job->base, rows[kw_min(j, row_count - 1)]);
+    double sums[KW_GAP_ROWS];
+    exact->isa->wide->squared_gaps(sums, kw_results_query(exact->results, query), points,
+                                   job->base.type, job->base.columns);
+    const double limit = limit_of(exact, query);
+    uint64_t mask = 0;
+    for (int64_t j = 0; j < row_count; j++)
+        mask |= (uint64_t)(sums[j] <= limit) << j;
+    while (mask) {
+        const int j = kw_pop_bit(&mask);
+        kw_results_offer(exact->results, query, rows[j], kw_metric_key(job->metric, sums[j], 0));
+    }
+}

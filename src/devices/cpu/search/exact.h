@@ -35,4 +35,7 @@ void kw_exact_begin(kw_exact *exact);
 void kw_exact_run(kw_exact *exact, const int32_t *queries, int64_t query_count, const int32_t *rows,
                   int64_t row_count);
 
+/* The same for one query and up to KW_GAP_ROWS rows. */
+void kw_exact_rerank(kw_exact *exact, int32_t query, const int32_t *rows, int64_t row_count);
+
 #endif

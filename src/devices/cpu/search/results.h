@@ -24,6 +24,46 @@ static inline kw_heap kw_heap_at(kw_heap first, int64_t query) {
                      first.size};
 }
 
+/* A short heap is kept sorted, worst first. Moving half of it along mispredicts one branch, where
+ * sinking would mispredict one at most levels. */
+static inline bool kw_best_is_sorted(kw_heap heap) {
+    return heap.size <= 64;
+}
+
+static inline void kw_best_offer(kw_heap heap, double key, int64_t index) {
+    if (!kw_precedes(key, index, heap.keys[0], heap.indices[0])) return;
+    if (!kw_best_is_sorted(heap)) {
+        kw_heap_sink(heap, 0, key, index);
+        return;
+    }
+    int64_t next = 1;
+    for (; next < heap.size && kw_precedes(key, index, heap.keys[next], heap.indices[next]);
+         next++) {
+        heap.keys[next - 1] = heap.keys[next];
+        heap.indices[next - 1] = heap.indices[next];
+    }
+    heap.keys[next - 1] = key;
+    heap.indices[next - 1] = index;
+}
+
+/* As kw_heap_close. */
+static inline void kw_best_close(kw_heap heap, kw_metric metric) {
+    if (!kw_best_is_sorted(heap)) {
+        kw_heap_close(heap, metric);
+        return;
+    }
+    for (int64_t low = 0, high = heap.size - 1; low < high; low++, high--) {
+        const double key = heap.keys[low];
+        const int64_t index = heap.indices[low];
+        heap.keys[low] = heap.keys[high];
+        heap.indices[low] = heap.indices[high];
+        heap.keys[high] = key;
+        heap.indices[high] = index;
+    }
+    for (int64_t i = 0; i < heap.size; i++)
+        heap.keys[i] = kw_metric_flip(metric, heap.indices[i] < 0 ? INFINITY : heap.keys[i]);
+}
+
 /* The greatest key that the query may still take. */
 static inline double kw_results_bound(const kw_results *results, int64_t query) {
     const kw_search_job *job = results->job;
@@ -46,7 +86,7 @@ static inline void kw_results_offer(kw_results *results, int64_t query, int64_t 
     if (job->skip == KW_SKIP_SELF && match.index == match.query) return;
     if (job->skip == KW_SKIP_SELF_AND_LOWER && match.index <= match.query) return;
     if (!job->matches) {
-        kw_heap_offer(kw_heap_at(results->heaps, query), key, match.index);
+        kw_best_offer(kw_heap_at(results->heaps, query), key, match.index);
     } else if (key <= kw_results_bound(results, query)) {
         results->matches[results->match_count++] = match;
         if (results->match_count == KW_COUNT_OF(results->matches)) kw_results_flush(results);

@@ -3,8 +3,8 @@
 #include "base/bits.h"
 
 enum {
-    RERANK_BATCH = 16, /* fewer leave the f64 tile idle; more leave the bound stale */
-    LONGEST_REST = 5   /* a query that the screen keeps failing sits out 2^5 - 1 blocks */
+    RERANK_BATCH = KW_GAP_ROWS, /* fewer leave the f64 tile idle; more leave the bound stale */
+    LONGEST_REST = 5            /* a query that the screen keeps failing sits out 2^5 - 1 blocks */
 };
 
 typedef struct kw_screen_query {
@@ -149,7 +149,7 @@ static int64_t recheck(const kw_screen *screen, int32_t query, int32_t *position
 
 static void rerank(kw_screen *screen, int32_t query) {
     query_state *state = &screen->queries[query];
-    kw_exact_run(screen->exact, &query, 1, state->candidates, state->waiting);
+    kw_exact_rerank(screen->exact, query, state->candidates, state->waiting);
     screen->reranked += state->waiting;
     state->waiting = 0;
 }

@@ -130,9 +130,9 @@ static void close_heaps(void *argument, int64_t block, int32_t worker) {
             const kw_heap heap = heap_of(plan, split, query);
             for (int64_t i = 0; i < heap.size; i++)
                 if (heap.indices[i] >= 0)
-                    kw_heap_offer(heap_of(plan, 0, query), heap.keys[i], heap.indices[i]);
+                    kw_best_offer(heap_of(plan, 0, query), heap.keys[i], heap.indices[i]);
         }
-        if (plan->job->closes) kw_heap_close(heap_of(plan, 0, query), plan->job->metric);
+        if (plan->job->closes) kw_best_close(heap_of(plan, 0, query), plan->job->metric);
     }
 }
 
