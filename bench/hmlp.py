@@ -49,7 +49,7 @@ class Workload:
         self.values = np.zeros((m, r))
         self.heap_indices, self.indices = np.zeros((m, r), np.int32), np.zeros((m, r), np.int64)
         self._arguments = Arguments(*shape, *(getattr(self, name).ctypes.data for name in ARRAYS))
-        self._products = np.ones((m, n))
+        self._products = np.empty((m, n))
 
     def call(self, name: str, *more: Any) -> None:
         getattr(self._library, name)(ctypes.byref(self._arguments), *map(ctypes.c_int64, more))

@@ -74,12 +74,16 @@ void direct_search(const workload *x, kw_context *context) {
 void direct_sum(const workload *x, kw_context *context) {
     const wrapped a(context, KW_F64, x->A, {x->m, x->k}), b(context, KW_F64, x->B, {x->n, x->k});
     const wrapped w(context, KW_F64, x->w, {x->n}), sums(context, KW_F64, x->values, {x->m});
+    const wrapped a2(context, KW_F64, x->A2, {x->m}), b2(context, KW_F64, x->B2, {x->n});
     kw_formula *formula = nullptr;
     kw_plan *plan = nullptr;
-    kw_formula_parse("exp(-0.5 * sqdist(x, y)) * w", &formula, nullptr, 0);
+    kw_formula_parse("d = fma(-2, dot(x, y), x2 + y2); exp(-0.5 * (0 if d < 0 else d)) * w",
+                     &formula, nullptr, 0);
     kw_pairwise_create(context, formula, KW_REDUCE_SUM, nullptr, &plan);
     kw_plan_bind(plan, "x", KW_ROLE_I, a.array, nullptr);
     kw_plan_bind(plan, "y", KW_ROLE_J, b.array, nullptr);
+    kw_plan_bind(plan, "x2", KW_ROLE_I, a2.array, nullptr);
+    kw_plan_bind(plan, "y2", KW_ROLE_J, b2.array, nullptr);
     kw_plan_bind(plan, "w", KW_ROLE_J, w.array, nullptr);
     kw_plan_run(plan, sums.array, nullptr);
     kw_context_wait(context);

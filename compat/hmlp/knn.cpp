@@ -30,12 +30,12 @@ void merge(const heap &into, const double *distances, const int64_t *positions, 
 void search(const char *name, int k, int64_t r, const double *A, selection queries, const double *B,
             selection references, double *D, int *I) {
     if (!has_work(name, {queries.count, references.count, k, static_cast<int>(r)})) return;
-    if (!D || !I) fail(name, "D or I is NULL");
+    if (!A || !B || !D || !I) fail(name, "A, B, D or I is NULL");
     queries.check(name, "amap");
     references.check(name, "bmap");
     const call work(name);
-    const gathered<double> base(work, "B", B, references, k);
-    const gathered<double> points(work, "A", A, queries, k);
+    const gathered<double> base(work, B, references, k);
+    const gathered<double> points(work, A, queries, k);
     const auto *first_point = static_cast<const double *>(kw_array_data(points.rows.get()));
 
     kw_index_options metric;

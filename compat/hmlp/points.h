@@ -35,8 +35,7 @@ struct gathered {
     std::unique_ptr<T[]> copy;
     tensor rows;
 
-    gathered(const call &work, const char *what, const T *all, selection chosen, int64_t width) {
-        if (!all) fail(work.name, what + std::string(" is NULL"));
+    gathered(const call &work, const T *all, selection chosen, int64_t width) {
         if (!chosen.is_run()) {
             copy.reset(new T[chosen.count * width]);
             for (int64_t i = 0; i < chosen.count; i++)

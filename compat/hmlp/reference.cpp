@@ -88,6 +88,7 @@ void dgsks_ref(kernel_s<double> *kernel, int m, int n, int k, double *u, int *um
 void dgsknn_ref(int m, int n, int k, int r, double *A, double *A2, int *amap, double *B, double *B2,
                 int *bmap, double *D, int *I) {
     if (!has_work(__func__, {m, n, k, r})) return;
+    if (!A || !A2 || !B || !B2 || !D || !I) fail(__func__, "an array other than a map is NULL");
     const selection references = {amap, m}, queries = {bmap, n};
     references.check(__func__, "amap");
     queries.check(__func__, "bmap");

@@ -4,26 +4,29 @@
 namespace hmlp_detail {
 namespace {
 
-/* Of the points x and y. The exponent is the constant _1, so that small powers are multiplied out.
- */
+/* In these, x and y are the points, and x2 and y2 their squared norms. An exponent is the constant
+ * _1, so that small powers are multiplied out. */
+constexpr char DISTANCE[] = "d = fma(-2, dot(x, y), x2 + y2); d2 = 0 if d < 0 else d;";
+
 const char *formula_of(kernel_type type) {
     switch (type) {
-    case GAUSSIAN: return "exp(scal * sqdist(x, y)) * w";
+    case GAUSSIAN: return "exp(scal * d2) * w";
     case POLYNOMIAL: return "(scal * dot(x, y) + cons) ** _1 * w";
-    case LAPLACE: return "d2 = sqdist(x, y); (0 if d2 < cons else rsqrt(scal * d2) ** _1) * w";
-    case GAUSSIAN_VAR_BANDWIDTH: return "exp(-0.5 * hi * hj * sqdist(x, y)) * w";
-    case QUARTIC: return "d2 = sqdist(x, y); (15 / 16 * (1 - d2) ** 2 if d2 < 1 else 0) * w";
-    case MULTIQUADRATIC: return "(sqdist(x, y) + cons) * w";
-    case EPANECHNIKOV: return "d2 = sqdist(x, y); (3 / 4 * (1 - d2) if d2 < 1 else 0) * w";
+    /* The norms' rounding could lift equal points over the cut-off, so this takes differences. */
+    case LAPLACE: return "r2 = sqdist(x, y); (0 if r2 < cons else rsqrt(scal * r2) ** _1) * w";
+    case GAUSSIAN_VAR_BANDWIDTH: return "exp(-0.5 * hi * hj * d2) * w";
+    case QUARTIC: return "(15 / 16 * (1 - d2) ** 2 if d2 < 1 else 0) * w";
+    case MULTIQUADRATIC: return "(d2 + cons) * w";
+    case EPANECHNIKOV: return "(3 / 4 * (1 - d2) if d2 < 1 else 0) * w";
     default: return "tanh(scal * dot(x, y) + cons) * w";
     }
 }
 
 template <typename T>
 plan plan_of(const call &work, const kernel_s<T> &kernel, int k) {
+    const std::string text = std::string(DISTANCE) + formula_of(kernel.type);
     const bool is_laplace = kernel.type == LAPLACE;
-    plan made = work.pairwise(work.parse(formula_of(kernel.type), is_laplace ? k - 2 : kernel.powe),
-                              KW_REDUCE_SUM);
+    plan made = work.pairwise(work.parse(text, is_laplace ? k - 2 : kernel.powe), KW_REDUCE_SUM);
     work.check(kw_plan_set(made.get(), "scal", is_laplace ? laplace_scale(k) : kernel.scal));
     work.check(kw_plan_set(made.get(), "cons", is_laplace ? LAPLACE_CUTOFF : kernel.cons));
     return made;
@@ -43,11 +46,15 @@ void add(const kernel_sum<T> &sum) {
     const plan sums = plan_of(work, kernel, sum.k);
     const auto bind = [&](const char *input, kw_role role, const T *all, selection rows,
                           int width) {
-        work.bind(sums, input, role, inputs.emplace_back(work, input, all, rows, width).rows);
+        work.bind(sums, input, role, inputs.emplace_back(work, all, rows, width).rows);
     };
     bind("x", KW_ROLE_I, sum.A, sum.targets, sum.k);
     bind("y", KW_ROLE_J, sum.B, sum.sources, sum.k);
     bind("w", KW_ROLE_J, sum.w, sum.weights, 1);
+    if (sum.takes_norms()) {
+        bind("x2", KW_ROLE_I, sum.A2, sum.targets, 1);
+        bind("y2", KW_ROLE_J, sum.B2, sum.sources, 1);
+    }
     if (kernel.type == GAUSSIAN_VAR_BANDWIDTH) {
         bind("hi", KW_ROLE_I, kernel.hi, sum.targets, 1);
         bind("hj", KW_ROLE_J, kernel.hj, sum.sources, 1);

@@ -34,6 +34,11 @@ struct kernel_sum {
     const T *w;
     selection weights;
 
+    bool takes_norms() const {
+        const kernel_type type = kernel->type;
+        return type != SIGMOID && type != TANH && type != POLYNOMIAL && type != USER_DEFINED;
+    }
+
     /* Whether there is anything to do. Bad arguments fail. */
     bool has_terms() const {
         if (!has_work(name, {targets.count, sources.count, k})) return false;
@@ -44,6 +49,7 @@ struct kernel_sum {
         weights.check(name, "wmap");
         if (kernel->type > USER_DEFINED)
             fail(name, "there is no kernel of type " + std::to_string(kernel->type));
+        if (takes_norms() && !(A2 && B2)) fail(name, "A2 or B2 is NULL");
         if (kernel->type == LAPLACE && k < 3)
             fail(name, "k is " + std::to_string(k) + ", but LAPLACE needs at least 3");
         if (kernel->type == GAUSSIAN_VAR_BANDWIDTH && !(kernel->hi && kernel->hj))
