@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 LIBRARY = Path(os.environ.get("KERNWELD_LIBRARY", ROOT / "build/lib/libkernweld.so"))
 CHECKS = Path(__file__).with_name("checks.pas")
 EXAMPLES = ROOT / "examples/pascal"
+MANUAL = ROOT / "docs/pascal.md"
 
 pytestmark = pytest.mark.skipif(not shutil.which("fpc"), reason="needs Free Pascal")
 
@@ -93,3 +94,10 @@ def test_the_white_dwarfs_have_their_radii_and_masses(run):
 def test_the_network_learns(run):
     output, _ = run(EXAMPLES / "train_network.pas")
     assert float(output.split()[-1]) > 0.97
+
+
+def test_the_manuals_example(run, tmp_path):
+    source = tmp_path / "manual.pas"
+    source.write_text(re.search(r"```pascal\n(.*?)```", MANUAL.read_text(), re.S)[1])
+    output, _ = run(source)
+    assert output.split() == ["5", "15"]
