@@ -35,33 +35,33 @@ Share = Callable[[Matrix], Matrix]
 
 
 def knn(own: Share, **options: Any) -> Callable[[], Any]:
-    points = data.gaussian(504_000, 64)
-    base, queries = own(points[4000:]), points[:4000].copy()
+    points = data.gaussian(502_000, 64)
+    base, queries = own(points[2000:]), points[:2000].copy()
     return lambda: kw.knn(base, queries, 10, **options)[1]
 
 
 def kmeans(own: Share, **options: Any) -> Callable[[], Any]:
-    points = own(data.gaussian(400_000, 64))
+    points = own(data.gaussian(200_000, 64))
     return lambda: kw.kmeans(points, 256, max_iter=10, **options).centers
 
 
 def pairwise(own: Share, **options: Any) -> Callable[[], Any]:
     points = data.gaussian(200_000, 3)
-    sides = {"i": {"x": points[:20_000]}, "j": {"y": own(points)}}
+    sides = {"i": {"x": points[:10_000]}, "j": {"y": own(points)}}
     return lambda: kw.pairwise("exp(-sqdist(x, y))", "sum", **sides, **options)  # type: ignore[arg-type]
 
 
 def train(own: Share, **options: Any) -> Callable[[], Any]:
     x = own(data.gaussian(1 << 18, 32))
     y, layers = np.sin(x[:, :16]), "dense 128 relu, " * 3 + "dense 16"
-    return lambda: kw.Net(layers, 32, **options).fit(x, y, epochs=2, batch_size=1 << 14)
+    return lambda: kw.Net(layers, 32, **options).fit(x, y, batch_size=1 << 14)
 
 
 WORKS: dict[str, tuple[Work, str, float]] = {
-    "knn": (knn, "4,000 queries x 500,000 points x 64 columns, k=10", 0),
-    "kmeans": (kmeans, "400,000 x 64, k=256: k-means++ and 10 iterations", 1e-9),
-    "pairwise": (pairwise, "a Gaussian sum, 20,000 x 200,000 points of 3 columns", 1e-5),
-    "train": (train, "32-128-128-128-16: 32 steps of Adam on batches of 2^14", 1e-4),
+    "knn": (knn, "2,000 queries x 500,000 points x 64 columns, k=10", 0),
+    "kmeans": (kmeans, "200,000 x 64, k=256: k-means++ and 10 iterations", 1e-9),
+    "pairwise": (pairwise, "a Gaussian sum, 10,000 x 200,000 points of 3 columns", 1e-5),
+    "train": (train, "32-128-128-128-16: 16 steps of Adam on batches of 2^14", 1e-4),
 }
 
 

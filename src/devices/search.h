@@ -53,6 +53,12 @@ typedef struct kw_search_job {
     kw_match_sink *matches; /* not NULL: a radius search, with k = 0 */
     const double *bounds;   /* a radius search's for each query, in place of `bound`; or NULL */
     kw_search_tally *tally;
+
+    /* Where parts are many and small: the rows of them all, and a place that starts as NULL, in
+     * which the device may leave a sketch for the next part, no larger, to reuse. Else 0 and NULL.
+     */
+    int64_t all_rows;
+    kw_sketch **memo;
 } kw_search_job;
 
 /* A part's sketch, at up to two bytes a column and 32 a point, fits 128 MiB. That leaves as much

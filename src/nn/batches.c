@@ -84,13 +84,15 @@ void kw_feed_close(kw_feed *feed, kw_device *device) {
     kw_buffer_destroy(device, &feed->picked);
 }
 
-static void gather_on_host(const kw_view *to, const kw_view *all, const kw_gather_job *job) {
+void kw_gather_on_host(const kw_view *to, const kw_view *all, const kw_gather_job *job,
+                       const int64_t *list) {
     kw_view from = kw_view_slice(all, 0, 1);
     kw_view row = kw_view_slice(to, 0, 1);
     const bool dense = kw_view_is_dense(&from);
     const int64_t pitch = all->strides[0] * kw_type_size(all->type);
     for (int64_t i = 0; i < job->rows; i++, row.data += job->row_bytes) {
-        from.data = all->data + kw_permuted(job->key, job->total, job->first + i) * pitch;
+        from.data = all->data +
+                    (list ? list[i] : kw_permuted(job->key, job->total, job->first + i)) * pitch;
         if (dense)
             memcpy(row.data, from.data, (size_t)job->row_bytes);
         else
@@ -115,7 +117,7 @@ kw_view kw_feed_take(kw_algebra *algebra, kw_feed *feed, uint64_t key, int64_t f
         algebra->status =
             algebra->device->table->training->gather(algebra->device, &job, algebra->error);
     else
-        gather_on_host(&batch, all, &job);
+        kw_gather_on_host(&batch, all, &job, NULL);
     return batch;
 }
 

@@ -29,6 +29,10 @@ void kw_feed_close(kw_feed *feed, kw_device *device);
 /* Some rows of the order that `key` picks. The view lasts until the next call. */
 kw_view kw_feed_take(kw_algebra *algebra, kw_feed *feed, uint64_t key, int64_t first, int64_t rows);
 
+/* Fills `to` with the rows that `list` names, or if that is NULL, with those of the job. */
+void kw_gather_on_host(const kw_view *to, const kw_view *all, const kw_gather_job *job,
+                       const int64_t *list);
+
 /* Progress in `count` equal parts. They are so long that what the operations within one add to the
  * progress does not show. Returns the length of a part. */
 int64_t kw_progress_in_parts(kw_progress *progress, int64_t count);

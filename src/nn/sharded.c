@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "nn/batches.h"
 #include "nn/step.h"
 
 /* What follows the gradient in a step's exchange. */
@@ -106,10 +107,10 @@ static kw_view pick(kw_share *share, kw_algebra *algebra, kw_end end, const int6
     if (!share->shuffles) return slice;
     kw_view batch = kw_view_dense(NULL, all->type, all->rank, slice.shape);
     batch.data = kw_reserve(algebra, KW_ON_HOST, &share->picked[end], kw_view_bytes(&batch));
-    for (int64_t i = 0; i < count && !algebra->status; i++) {
-        const kw_view to = kw_view_slice(&batch, i, 1), from = kw_view_slice(all, rows[i], 1);
-        kw_view_copy(&to, &from);
-    }
+    if (!algebra->status)
+        kw_gather_on_host(
+            &batch, all,
+            &(kw_gather_job){.rows = count, .row_bytes = kw_view_bytes(&batch) / count}, rows);
     return batch;
 }
 

@@ -56,6 +56,16 @@ def test_knn(on, mapped, rng, metric):
         )
 
 
+def test_blocks_share_a_projection_until_the_points_drift(mapped, rng):
+    def cloud(rows):
+        return (rng.normal(size=(rows, 6)) @ rng.normal(size=(6, 160))).astype(np.float32)
+
+    base = np.vstack([cloud(12_000), 1000 + cloud(12_001)])
+    queries, on = base[::40] + 0.1, {"device": "cpu", "threads": 2, "memory_limit": 4 * LIMIT}
+    assert_same(kw.knn(mapped(base), queries, 3, **on), kw.knn(base, queries, 3, method="plain"))
+    assert re.search(r"screen on \d\d of 160", context_of(on).explain())
+
+
 def test_queries_and_results_go_in_blocks_too(on, mapped, rng):
     points = rng.normal(size=(5000, 64))
     assert_same(kw.knn(mapped(points), None, 20, **on), kw.knn(points, None, 20, device="cpu"))
@@ -182,11 +192,11 @@ def test_every_limit_gives_the_answer_or_a_refusal(on, mapped, rng):
                 assert_same(call(source, **options), expected)
                 outcomes.add("answered")
             except kw.Error as error:
-                outcomes.add("memory limit" in str(error))
+                outcomes.add("refused" if "memory limit" in str(error) else f"{limit}: {error}")
             used = ctypes.c_int64()
             lib.kw_context_memory(context_of(options).handle, used, None)
             assert used.value < 1000 + limit // 4  # a device keeps some scratch
-        assert outcomes == {"answered", True}
+        assert outcomes == {"answered", "refused"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

@@ -63,7 +63,7 @@ static int64_t points_per_block(const kw_index *index, const kw_view *points) {
     const int64_t bytes =
         kw_size_sum(kw_stream_weight(device, &point, KW_ADJACENT_COLUMNS), sketch + 32);
     return even_rows(points->shape[0],
-                     kw_min(kw_part_rows(index->columns), kw_stream_room(device) / 8 * 5 / bytes));
+                     kw_min(kw_part_rows(index->columns), kw_stream_room(device) / 4 * 3 / bytes));
 }
 
 /* `source` is the part's points, or a copy of them. A part with a sketch is one block. */
@@ -81,6 +81,11 @@ static kw_status search_part(const kw_sweep *sweep, kw_search_job job, const kw_
     const bool closes = job.closes;
     job.sketch = part->sketch;
     job.first_index += part->first;
+    kw_sketch *memo = NULL;
+    if (streamer.blocks > 1 && streamer.rows < kw_part_rows(index->columns) / 4) {
+        job.all_rows = source->shape[0];
+        job.memo = &memo;
+    }
     kw_status status = KW_OK;
     for (int64_t block = 0; block < streamer.blocks && !status; block++) {
         if ((status = kw_streamer_take(&streamer, block, error))) break;
@@ -92,6 +97,7 @@ static kw_status search_part(const kw_sweep *sweep, kw_search_job job, const kw_
         job.first_index += job.base.rows;
         job.opens = false;
     }
+    device->table->search->discard(device, memo);
     kw_streamer_close(&streamer);
     return status;
 }

@@ -92,8 +92,9 @@ static kw_code_form check_data(kw_context *context, kw_metric metric, spread kin
     kw_sketch *sketch = NULL;
     kw_error error;
     context->progress.running = INT64_MAX; /* as inside a task */
-    assert_int_equal(kw_sketch_create((kw_cpu *)context->device, &points, metric, INT64_MAX,
-                                      INT64_MAX, &sketch, &error),
+    assert_int_equal(kw_sketch_create((kw_cpu *)context->device, &points, metric,
+                                      (kw_demand){points.rows, INT64_MAX}, INT64_MAX, &sketch,
+                                      &error),
                      KW_OK);
     const int64_t tested = check_pairs(sketch, &points);
     assert_true(scale != 1 || tested > 256);

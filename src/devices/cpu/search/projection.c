@@ -25,12 +25,14 @@ typedef struct fit {
     int64_t scratch_bytes; /* for each worker */
 } fit;
 
-int64_t kw_projection_sample_rows(int64_t points, int64_t columns, int64_t queries) {
+int64_t kw_projection_sample_rows(int64_t points, int64_t columns, int64_t pairs, int64_t bytes) {
+    enum { FEWEST_ROWS = 384, VALUE_BYTES = 24 /* that the fit takes for each of the sample's */ };
     if (columns < 8 * (int64_t)STEP || columns > 4096) return 0;
-    const int64_t rows = kw_min(2048, (1 << 21) / columns);
+    const int64_t rows = kw_min(2048, kw_min(1 << 21, bytes / VALUE_BYTES) / columns);
+    if (rows < FEWEST_ROWS) return 0;
     /* The fit costs about as much as screening 25 pairs for each entry of `scores`. */
     const int64_t cost = 25 * rows * kw_min(MOST_COMPONENTS, columns / 4);
-    return points >= 2 * rows && kw_size_product(points, queries) >= 8 * cost ? rows : 0;
+    return points >= 2 * rows && pairs >= 8 * cost ? rows : 0;
 }
 
 static void lay_out(fit *self, kw_arena *arena) {

@@ -6,8 +6,9 @@
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/product.h"
 
-/* The sample that a projection is fitted to, or 0 if looking for one cannot pay. */
-int64_t kw_projection_sample_rows(int64_t points, int64_t columns, int64_t queries);
+/* The sample of `points` that a projection for so many `pairs` is fitted to, within `bytes`; or 0
+ * if looking for one cannot pay. */
+int64_t kw_projection_sample_rows(int64_t points, int64_t columns, int64_t pairs, int64_t bytes);
 
 /* Fits a map that stretches no vector, with as many components as make the search cheapest: perhaps
  * none. `sample` is (rows, columns), finite, and `columns` is a multiple of KW_CODE_PADDING, as is

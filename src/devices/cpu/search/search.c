@@ -226,14 +226,21 @@ static kw_status run(search_plan *plan, kw_error *error) {
 
 static kw_status sketch_and_run(search_plan *plan, kw_error *error) {
     const kw_search_job *job = plan->job;
-    kw_sketch *own = NULL;
+    kw_sketch *own = job->memo ? *job->memo : NULL;
     const int64_t allowed = kw_memory_spare(plan->cpu->device.host.memory) / 4 * 3;
-    kw_status status = kw_sketch_create(plan->cpu, &job->base, job->metric, job->queries.rows,
-                                        allowed, &own, error);
+    const kw_demand demand = {kw_max(job->base.rows, job->all_rows), job->queries.rows};
+    kw_status status =
+        own ? kw_sketch_refill(plan->cpu, own, &job->base, error)
+            : kw_sketch_create(plan->cpu, &job->base, job->metric, demand, allowed, &own, error);
+    plan->sketch = status ? NULL : own;
     if (status == KW_NO_MEMORY) status = KW_OK; /* it only saves time */
-    plan->sketch = own;
+    const int64_t plain = job->tally->plain;
     if (!status) status = run(plan, error);
-    kw_sketch_destroy(own);
+
+    /* Points may drift away from the codebook, and the next part then fits its own. */
+    const bool has_served = 4 * (job->tally->plain - plain) < job->queries.rows * job->base.rows;
+    if (job->memo) *job->memo = has_served ? own : NULL;
+    if (!job->memo || !has_served) kw_sketch_destroy(own);
     return status;
 }
 
@@ -275,14 +282,15 @@ static kw_status search(kw_device *device, const kw_search_job *job, kw_error *e
     search_plan plan = {.cpu = (kw_cpu *)device, .job = job, .sketch = job->sketch};
     bool sketches = !job->sketch && job->method == KW_METHOD_AUTO &&
                     kw_screen_repays_sketch(plan.cpu->isa, job);
-    const kw_status status = sketches ? try_screen(&plan, &sketches, error) : KW_OK;
+    const bool is_known = job->memo && *job->memo;
+    const kw_status status = sketches && !is_known ? try_screen(&plan, &sketches, error) : KW_OK;
     if (status) return status;
     return sketches ? sketch_and_run(&plan, error) : run(&plan, error);
 }
 
 static kw_status sketch(kw_device *device, const kw_matrix *base, kw_metric metric,
                         kw_sketch **created, kw_error *error) {
-    return kw_sketch_create((kw_cpu *)device, base, metric, INT64_MAX,
+    return kw_sketch_create((kw_cpu *)device, base, metric, (kw_demand){base->rows, INT64_MAX},
                             base->rows * kw_sketch_allowance(base), created, error);
 }
 

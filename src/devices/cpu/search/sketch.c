@@ -3,7 +3,6 @@
 #include "devices/cpu/search/projection.h"
 #include "runtime/pool.h"
 
-enum { FIT_BYTES = 24 }; /* that a projection's fit takes, for each value of its sample */
 enum { RUN_BYTES = 512, MOST_RUN_BITS = 5, POINTS_PER_ITEM = 16 * KW_ENCODER_BATCH };
 _Static_assert(KW_ENCODER_BATCH % KW_MOST_TILE_COLUMNS == 0, "a batch fills whole panels");
 
@@ -36,12 +35,13 @@ static float *lay_out_sample(kw_encoder *encoder, const kw_codebook *book, int64
 }
 
 static kw_status fit_projection(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *base,
-                                int64_t queries, kw_error *error) {
+                                kw_demand demand, kw_error *error) {
     kw_codebook *book = &sketch->book;
-    const int64_t rows = kw_projection_sample_rows(base->rows, book->padded, queries);
+    const int64_t rows = kw_projection_sample_rows(base->rows, book->padded,
+                                                   kw_size_product(demand.points, demand.queries),
+                                                   kw_memory_spare(cpu->device.host.memory));
     /* A projection bounds only the Euclidean norm. */
     if (rows == 0 || book->fold != KW_FOLD_PRODUCT || book->metric == KW_DOT) return KW_OK;
-    if (FIT_BYTES * rows * book->padded > kw_memory_spare(cpu->device.host.memory)) return KW_OK;
     kw_encoder encoder;
     kw_arena arena = {0};
     lay_out_sample(&encoder, book, rows, &arena);
@@ -55,8 +55,8 @@ static kw_status fit_projection(const kw_cpu *cpu, kw_sketch *sketch, const kw_m
                          sample + i * book->padded);
     for (int64_t c = 0; c < rows * book->padded; c++)
         sample[c] = fabsf(sample[c]) <= 4 ? sample[c] : 0; /* outliers must not steer the fit */
-    const kw_status status =
-        kw_projection_fit(cpu, sample, rows, book->padded, queries, &book->projection, error);
+    const kw_status status = kw_projection_fit(cpu, sample, rows, book->padded, demand.queries,
+                                               &book->projection, error);
     kw_free(arena.base);
     return status;
 }
@@ -166,7 +166,7 @@ static kw_status encode(const kw_cpu *cpu, const kw_sketch *sketch, const kw_mat
 
 /* Fits the codebook to `sample`, and picks the tile. */
 static kw_status fit(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *sample,
-                     kw_metric metric, int64_t queries, kw_error *error) {
+                     kw_metric metric, kw_demand demand, kw_error *error) {
     const kw_fold fold = kw_metric_fold(metric);
     kw_codebook *book = &sketch->book;
     *book = (kw_codebook){.isa = cpu->isa,
@@ -175,7 +175,7 @@ static kw_status fit(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *samp
                           .columns = sample->columns,
                           .padded = kw_round_up(sample->columns, KW_CODE_PADDING)};
     kw_status status = fit_frame(cpu, sketch, sample, error);
-    if (!status) status = fit_projection(cpu, sketch, sample, queries, error);
+    if (!status) status = fit_projection(cpu, sketch, sample, demand, error);
     sketch->form = book->projection.columns ? KW_PROJECTED : KW_FULL;
     sketch->tile = &cpu->isa->tiles->bytes[book->fold];
     sketch->cells = kw_ceil_div(kw_code_columns(book, sketch->form), sketch->tile->cell_bytes);
@@ -207,7 +207,7 @@ static kw_status conclude(kw_status status, kw_sketch *sketch, kw_sketch **creat
 }
 
 kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric metric,
-                           int64_t queries, int64_t most_bytes, kw_sketch **created,
+                           kw_demand demand, int64_t most_bytes, kw_sketch **created,
                            kw_error *error) {
     *created = NULL;
     if (base->rows < KW_SKETCH_FEWEST_POINTS || base->columns > KW_SCREEN_MAX_COLUMNS) return KW_OK;
@@ -218,7 +218,7 @@ kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric m
     while (sketch->run_bits < MOST_RUN_BITS && row_bytes << sketch->run_bits < RUN_BYTES)
         sketch->run_bits++;
     sketch->runs = kw_shuffle_of(base->rows >> sketch->run_bits);
-    kw_status status = fit(cpu, sketch, base, metric, queries, error);
+    kw_status status = fit(cpu, sketch, base, metric, demand, error);
     sketch->rechecks = sketch->form == KW_PROJECTED && kw_type_size(base->type) > 1;
     if (!status) status = make_room(cpu, sketch, most_bytes, error);
     if (!status && sketch->memory) status = encode(cpu, sketch, base, error);
@@ -234,7 +234,7 @@ kw_status kw_sketch_reserve(const kw_cpu *cpu, const kw_matrix *like, kw_metric 
     if (!sketch) return KW_NO_MEMORY;
     sketch->points = points;
     sketch->rechecks = true;
-    kw_status status = fit(cpu, sketch, like, metric, queries, error);
+    kw_status status = fit(cpu, sketch, like, metric, (kw_demand){like->rows, queries}, error);
     if (!status) status = make_room(cpu, sketch, most_bytes, error);
     return conclude(status, sketch, created);
 }
@@ -242,6 +242,7 @@ kw_status kw_sketch_reserve(const kw_cpu *cpu, const kw_matrix *like, kw_metric 
 kw_status kw_sketch_refill(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *base,
                            kw_error *error) {
     sketch->points = base->rows;
+    if (sketch->runs.rows > 0) sketch->runs = kw_shuffle_of(base->rows >> sketch->run_bits);
     return encode(cpu, sketch, base, error);
 }
 

@@ -40,10 +40,15 @@ static inline int64_t kw_sketch_row(const kw_sketch *sketch, int64_t position) {
     return position + (kw_shuffle_row(sketch->runs, run) - run) * (1 << sketch->run_bits);
 }
 
-/* Sketches `base` for about that many queries. Leaves `*created` NULL if the base is too small or
+/* About how many points a codebook will serve, and how many queries each of them will meet. */
+typedef struct kw_demand {
+    int64_t points, queries;
+} kw_demand;
+
+/* Sketches `base`. Leaves `*created` NULL if the base is too small or
  * too wide to screen, or if the sketch would take more than `most_bytes`. */
 kw_status kw_sketch_create(const kw_cpu *cpu, const kw_matrix *base, kw_metric metric,
-                           int64_t queries, int64_t most_bytes, kw_sketch **created,
+                           kw_demand demand, int64_t most_bytes, kw_sketch **created,
                            kw_error *error);
 
 /* The same for points that keep changing, such as k-means's centres. The codebook is fitted to
@@ -52,7 +57,7 @@ kw_status kw_sketch_reserve(const kw_cpu *cpu, const kw_matrix *like, kw_metric 
                             int64_t queries, int64_t points, int64_t most_bytes,
                             kw_sketch **created, kw_error *error);
 
-/* Replaces the points of a reserved sketch with at least one, and no more than it has room for. */
+/* Replaces the points of a sketch with at least one, and no more than it has room for. */
 kw_status kw_sketch_refill(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *base,
                            kw_error *error);
 
