@@ -83,7 +83,7 @@ def compare(
 
 
 def rows(machine: Machine) -> Iterator[Row]:
-    n = 4_000_000 if machine.is_gpu else 1_000_000
+    n = 2_000_000 if machine.is_gpu else 1_000_000
     m = 10_000 if machine.is_gpu else 1_000
 
     def streamed(name: str, description: str, *arguments: object) -> Row:
