@@ -85,13 +85,18 @@ typedef struct kw_context_options {
      * return only when their work is on that stream. */
     int32_t adopt_stream;
     uint64_t stream;
+    /* These two guide "auto". About how many multiply-adds the context will do: a job of under 2^28
+     * stays on the CPU. Default INT64_MAX. */
+    int64_t expected_work;
+    int64_t needs_f64; /* nonzero: pass over GPUs that have no f64 arithmetic */
 } kw_context_options;
 
 KW_API void KW_CALL kw_context_options_init(kw_context_options *options, int64_t size);
 
-/* Opens a device: "cpu", "cuda", "cuda:N", or "auto" (also NULL), which takes the variable
- * KERNWELD_DEVICE if it is set, else a working GPU, else the CPU. "cpu" uses the best instruction
- * set present; "cpu:portable", "cpu:avx2" and "cpu:avx512" name one. A failure's cause goes to
+/* Opens a device: "cpu"; "cuda", "opencl" or "d3d12", each alone or with ":N"; or "auto" (also
+ * NULL), which takes the variable KERNWELD_DEVICE if it is set, else CUDA, else another hardware
+ * GPU, else the CPU. "cpu" uses the best instruction set present; "cpu:portable", "cpu:avx2" and
+ * "cpu:avx512" name one. "opencl:gpu" is "opencl" if that is a GPU. A failure's cause goes to
  * `message`. */
 KW_API kw_status KW_CALL kw_context_create(const char *device, const kw_context_options *options,
                                            kw_context **context, char *message,
@@ -107,7 +112,7 @@ KW_API void KW_CALL kw_context_message(kw_context *context, char *message, int64
 KW_API void KW_CALL kw_context_device(kw_context *context, char *name, int64_t name_size,
                                       char *description, int64_t description_size);
 
-/* The CUstream that the context launches on, for ordering other work ahead of it; 0 on a CPU. */
+/* The CUstream that the context launches on, for ordering other work ahead of it; 0 off CUDA. */
 KW_API uint64_t KW_CALL kw_context_stream(kw_context *context);
 
 /* Waits for the work queued so far, and returns its first failure not yet reported. All of its
@@ -183,7 +188,8 @@ KW_API int32_t KW_CALL kw_array_rank(const kw_array *array);
 KW_API int64_t KW_CALL kw_array_shape(const kw_array *array, int32_t axis);
 
 /* The address of the first element, on the device unless the array wraps host memory. Wait for
- * queued work before using it. */
+ * queued work before using it. On opencl and d3d12 it means something only to this context, which
+ * takes it, or an address further into the array, wherever it takes a device address. */
 KW_API void *KW_CALL kw_array_data(const kw_array *array);
 
 /* ---- Formulas -------------------------------------------------------------------------------

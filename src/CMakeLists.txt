@@ -50,6 +50,9 @@ add_library(kernweld_objects OBJECT
 
   devices/common/frame.c
   devices/kinds.c
+  devices/opencl/loader.c
+  devices/opencl/opencl.c
+  devices/opencl/queue.c
 
   ops/conv/conv.c
   ops/conv/passes.c
@@ -60,6 +63,9 @@ add_library(kernweld_objects OBJECT
   ops/gemm/norms.c
   ops/gemm/stack.c
   ops/gemm/strassen.c
+
+  ops/kernel/kernel.c
+  ops/kernel/launch.c
 
   ops/map/map.c
   ops/map/passes.c
@@ -129,6 +135,8 @@ target_link_libraries(kernweld_objects PUBLIC kernweld_headers Threads::Threads 
 
 add_subdirectory(devices/cpu)
 add_subdirectory(devices/cuda)
+add_subdirectory(devices/d3d12)
+add_subdirectory(devices/portable)
 
 add_library(kernweld SHARED)
 target_link_libraries(kernweld PRIVATE kernweld_objects)

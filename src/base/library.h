@@ -11,6 +11,14 @@ kw_library *kw_library_open(const char *name);
 /* NULL if there is no such function. */
 kw_symbol kw_library_find(kw_library *library, const char *name);
 
+/* The same, noting the name in `*missing` if there is none. */
+static inline kw_symbol kw_library_need(kw_library *library, const char *name,
+                                        const char **missing) {
+    const kw_symbol symbol = kw_library_find(library, name);
+    if (!symbol) *missing = name;
+    return symbol;
+}
+
 /* Accepts NULL. */
 void kw_library_close(kw_library *library);
 

@@ -11,8 +11,8 @@
 #include "runtime/options.h"
 #include "runtime/pool.h"
 
-static const kw_context_options default_options = {.size = sizeof default_options,
-                                                   .memory_limit = INT64_MAX};
+static const kw_context_options default_options = {
+    .size = sizeof default_options, .memory_limit = INT64_MAX, .expected_work = INT64_MAX};
 
 int32_t kw_version(void) {
     return KW_VERSION_MAJOR * 10000 + KW_VERSION_MINOR * 100 + KW_VERSION_PATCH;

@@ -7,6 +7,19 @@
 
 #include "base/float_modes.h"
 
+/* A CPU has done this much before a GPU has compiled a kernel, or taken the data. */
+static const int64_t LEAST_GPU_WORK = (int64_t)1 << 28;
+
+kw_status kw_device_ordinal(const char *kind, const char *variant, int32_t *ordinal,
+                            kw_error *error) {
+    const size_t digits = variant ? strspn(variant, "0123456789") : 0;
+    if (variant && (digits < 1 || digits > 6 || variant[digits]))
+        return kw_fail(error, KW_INVALID, "unknown device \"%s:%.100s\": a GPU is %s or %s:N", kind,
+                       variant, kind, kind);
+    *ordinal = variant ? (int32_t)strtol(variant, NULL, 10) : 0;
+    return KW_OK;
+}
+
 static kw_status open_named(const char *name, const kw_context_options *options,
                             const kw_host *host, kw_device **device, kw_error *error) {
     const size_t length = strcspn(name, ":");
@@ -30,10 +43,14 @@ kw_status kw_device_open(const char *name, const kw_context_options *options, co
         const kw_status status = open_named(chosen, options, host, device, error);
         return status ? kw_fail(error, status, "KERNWELD_DEVICE: %s", error->message) : KW_OK;
     }
-    kw_status status = KW_UNAVAILABLE;
-    for (const kw_device_kind *const *kind = kw_device_kinds; *kind && status; kind++)
-        status = (*kind)->open(NULL, options, host, device, error);
-    return status;
+    const bool is_small = options->expected_work < LEAST_GPU_WORK && !options->adopt_stream;
+    for (const char *const *gpu = kw_preferred_gpus; *gpu && !is_small; gpu++) {
+        if (open_named(*gpu, options, host, device, error)) continue;
+        if (!(*device)->lacks_compiler && !((*device)->lacks_f64 && options->needs_f64))
+            return KW_OK;
+        (*device)->table->close(*device);
+    }
+    return open_named("cpu", options, host, device, error);
 }
 
 static kw_status describe(int32_t position, char *name, char *description, kw_error *error) {

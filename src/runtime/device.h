@@ -51,6 +51,7 @@ typedef struct kw_device_table {
     const struct kw_conv_table *conv;         /* devices/conv.h */
     const struct kw_training_table *training; /* devices/training.h; may be NULL */
     const struct kw_mlp_table *mlp;           /* devices/mlp.h; NULL declines */
+    const struct kw_kernel_table *kernel;     /* devices/kernel.h; likewise */
 
     /* As `upload`, but from a thread beside the running task, to memory that no work in flight
      * uses. It overlaps that work, and is done on return. May be NULL. */
@@ -64,7 +65,8 @@ struct kw_device {
     kw_host host;
     char name[KW_DEVICE_NAME_SIZE];
     char description[KW_DEVICE_DESCRIPTION_SIZE];
-    uint64_t stream; /* see kw_context_stream */
+    uint64_t stream;                /* see kw_context_stream */
+    bool lacks_f64, lacks_compiler; /* it declines work that needs them */
 };
 
 static inline bool kw_device_has_own_memory(const kw_device *device) {
@@ -82,8 +84,13 @@ typedef struct kw_device_kind {
                       kw_device **device, kw_error *error);
 } kw_device_kind;
 
-/* In the order that "auto" tries them, ending with NULL. */
+/* Both end with NULL. The second has the names that "auto" tries before the CPU. */
 extern const kw_device_kind *const kw_device_kinds[];
+extern const char *const kw_preferred_gpus[];
+
+/* For a kind whose devices are numbered: reads `variant`, where NULL is 0. */
+kw_status kw_device_ordinal(const char *kind, const char *variant, int32_t *ordinal,
+                            kw_error *error);
 
 /* Opens a device by any name that kw_context_create takes. */
 kw_status kw_device_open(const char *name, const kw_context_options *options, const kw_host *host,

@@ -20,6 +20,7 @@ static int run_on_devices(const char *subject, const struct CMUnitTest *tests, i
         if (status == KW_LIMIT) return failed != 0;
         if (strncmp(device_in_turn, prefix, strlen(prefix)) != 0) continue;
         if (only && strncmp(device_in_turn, only, strlen(only)) != 0) continue;
+        if (!only && strncmp(device_in_turn, "opencl", 6) == 0) return failed != 0;
         if (strncmp(device_in_turn, previous, strcspn(device_in_turn, separators) + 1) == 0)
             continue;
         memcpy(previous, device_in_turn, sizeof previous);

@@ -15,7 +15,8 @@
 #define COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
 
 /* Runs the tests once for each entry of the device list whose name starts with the variable
- * KERNWELD_DEVICE, if that is set. Returns the exit status. */
+ * KERNWELD_DEVICE. If that is unset, it stops short of opencl and d3d12, where every new kernel
+ * takes up to a second to compile. Returns the exit status. */
 int run_on_each_device(const char *subject, const struct CMUnitTest *tests, int64_t count);
 
 /* The same for only the first device of each kind: for slow tests that no instruction set alters.

@@ -53,6 +53,8 @@ class ContextOptions(Options):
         ("threads", c_int32),
         ("adopt_stream", c_int32),
         ("stream", c_uint64),
+        ("expected_work", c_int64),
+        ("needs_f64", c_int64),
     )
 
 

@@ -76,3 +76,16 @@ void kw_prefer_large_pages(void *block, int64_t bytes) {
     const int64_t lead = (int64_t)(-(uintptr_t)block % (uintptr_t)page);
     madvise((char *)block + lead, (size_t)((bytes - lead) / page * page), MADV_HUGEPAGE);
 }
+
+bool kw_may_have_gpu(void) {
+#if defined(__linux__)
+    /* Through which Mesa, NVIDIA, AMD, WSL, Mali and Adreno drivers work. */
+    static const char *const nodes[] = {"/dev/dri", "/dev/nvidiactl", "/dev/kfd",
+                                        "/dev/dxg", "/dev/mali0",     "/dev/kgsl-3d0"};
+    for (int i = 0; i < KW_COUNT_OF(nodes); i++)
+        if (access(nodes[i], F_OK) == 0) return true;
+    return false;
+#else
+    return true;
+#endif
+}

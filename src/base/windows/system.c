@@ -39,3 +39,7 @@ void kw_prefer_large_pages(void *block, int64_t bytes) {
     (void)block;
     (void)bytes;
 }
+
+bool kw_may_have_gpu(void) {
+    return true;
+}

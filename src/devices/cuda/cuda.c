@@ -113,22 +113,10 @@ static kw_status make_stream_and_pool(kw_gpu *gpu, const kw_context_options *opt
     return KW_OK;
 }
 
-/* -1 unless `text` is a few digits. */
-static int32_t parse_ordinal(const char *text) {
-    int32_t ordinal = *text ? 0 : -1;
-    for (; *text; text++) {
-        if (*text < '0' || *text > '9' || ordinal > 99999) return -1;
-        ordinal = 10 * ordinal + (*text - '0');
-    }
-    return ordinal;
-}
-
 static kw_status open_gpu(const char *variant, const kw_context_options *options,
                           const kw_host *host, kw_device **device, kw_error *error) {
-    const int32_t ordinal = variant ? parse_ordinal(variant) : 0;
-    if (ordinal < 0)
-        return kw_fail(error, KW_INVALID, "unknown device \"cuda:%s\": a GPU is cuda or cuda:N",
-                       variant);
+    int32_t ordinal = 0;
+    if (kw_device_ordinal("cuda", variant, &ordinal, error)) return KW_INVALID;
     kw_gpu *gpu = calloc(1, sizeof *gpu);
     if (!gpu) return kw_fail(error, KW_NO_MEMORY, "out of memory for a device");
     gpu->device.host = *host;

@@ -6,13 +6,6 @@
 #define DRIVER_FILE "libcuda.so.1"
 #endif
 
-/* Notes the symbol in `*missing` if the driver lacks it. */
-static kw_symbol find(const kw_driver *driver, const char *name, const char **missing) {
-    const kw_symbol symbol = kw_library_find(driver->library, name);
-    if (!symbol) *missing = name;
-    return symbol;
-}
-
 kw_status kw_driver_open(kw_driver *driver, kw_error *error) {
     driver->library = kw_library_open(DRIVER_FILE);
     if (!driver->library)
@@ -20,7 +13,8 @@ kw_status kw_driver_open(kw_driver *driver, kw_error *error) {
 
     const char *missing = NULL;
 #define X(name, suffix, ...)                                                                       \
-    driver->name = (CUresult(*)(__VA_ARGS__))find(driver, #name suffix, &missing);
+    driver->name =                                                                                 \
+        (CUresult(*)(__VA_ARGS__))kw_library_need(driver->library, #name suffix, &missing);
     KW_DRIVER_FUNCTIONS(X)
 #undef X
     if (missing)
