@@ -30,7 +30,7 @@ static void write_formula(const kw_program *program, kw_text *text) {
                       "#define INPUT(k) NUMBER(given.at[k])\n"
                       "FUNCTION real computed(SCOPE inputs given) {\n");
     kw_code_write(program, "INPUT", "", text);
-    kw_text_add(text, "    return REAL(v%d);\n}\n", program->outputs[0]);
+    kw_text_add(text, "    return RESULT(v%d);\n}\n", program->outputs[0]);
 }
 
 static kw_status compile(kw_device *device, const kw_map_recipe *recipe, kw_runnable **made,

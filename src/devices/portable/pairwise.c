@@ -27,7 +27,7 @@ static void write_step(const kw_pairwise_recipe *recipe, kw_text *text) {
         kw_text_add(text, "    return MULTIPLY_ADD(a - b, a - b, fold);\n}\n");
     } else {
         kw_code_write(recipe->step, "CELL_A", "CELL_B", text);
-        kw_text_add(text, "    return REAL(v%d);\n}\n", recipe->step->outputs[0]);
+        kw_text_add(text, "    return RESULT(v%d);\n}\n", recipe->step->outputs[0]);
     }
 }
 

@@ -11,11 +11,11 @@
 #define INPUT(k) NUMBER((real)load_row_features(row + k * job.row_pitch))
 #define COLUMN(k) NUMBER((real)load_column_features(column + k * job.column_pitch))
 #if COLLECT == SUM || COLLECT == MIN
-#define GIVE(so_far, a) JOINED(so_far, REAL(a))
+#define GIVE(so_far, a) JOINED(so_far, RESULT(a))
 #else
-#define GIVE(so_far, a) REAL(a)
+#define GIVE(so_far, a) RESULT(a)
 #endif
-#define GIVE_PRODUCT(so_far, a, b) MULTIPLY_ADD(REAL(a), REAL(b), so_far)
+#define GIVE_PRODUCT(so_far, a, b) MULTIPLY_ADD(RESULT(a), RESULT(b), so_far)
 
 #include "formula"
 

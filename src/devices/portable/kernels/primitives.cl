@@ -2,7 +2,9 @@
  *
  * Compilers of HLSL, and the drivers below them, reorder and fuse arithmetic, and vkd3d ignores
  * `precise`. So there a number is kept as its bits, and every result passes through an xor with a
- * zero that no compiler can see. */
+ * zero that no compiler can see. vkd3d also walks all paths through the arms of each `?:`, which in
+ * a long program takes for ever. So numbers are chosen by masks, and a program's RESULT passes
+ * through a branch, where that walk stops. */
 #if REAL_BITS == 64
 #define pattern ulong
 #define PATTERN_OF as_ulong
@@ -25,6 +27,8 @@
 #define op_fmax(a, b) fmax(a, b)
 #define op_neg(a) (-(a))
 #define op_abs(a) fabs(a)
+#define op_select(a, b, c) ((a) ? (b) : (c))
+#define RESULT(a) (a)
 #else
 #define number uint
 #define NUMBER(value) (WORD_OF(value) ^ job.zero)
@@ -37,6 +41,16 @@
 #define op_fmax(a, b) op_max(a, b)
 #define op_neg(a) ((a) ^ (0x80000000U ^ job.zero))
 #define op_abs(a) ((a) & (0x7FFFFFFFU ^ job.zero))
+
+uint op_select(bool a, uint b, uint c) {
+    return c ^ ((b ^ c) & (job.zero - (uint)a));
+}
+
+float RESULT(uint a) {
+    uint passed = 0;
+    [branch] if (job.zero == 0) passed = a;
+    return REAL(passed);
+}
 #endif
 
 #define op_add(a, b) NUMBER(REAL(a) + REAL(b))
@@ -44,8 +58,8 @@
 #define op_mul(a, b) NUMBER(REAL(a) * REAL(b))
 #define op_fnma(a, b, c) op_fma(op_neg(a), b, c)
 #define op_floor(a) NUMBER(floor(REAL(a)))
-#define op_min(a, b) (op_less(a, b) ? (a) : (b))
-#define op_max(a, b) (op_less(b, a) ? (a) : (b))
+#define op_min(a, b) op_select(op_less(a, b), a, b)
+#define op_max(a, b) op_select(op_less(b, a), a, b)
 #define op_and(a, b) OF_BITS(BITS(a) & BITS(b))
 #define op_or(a, b) OF_BITS(BITS(a) | BITS(b))
 #define op_xor(a, b) OF_BITS(BITS(a) ^ BITS(b))
@@ -59,7 +73,6 @@
 #define op_not_equal(a, b) (REAL(a) != REAL(b))
 #define op_both(a, b) ((a) && (b))
 #define op_either(a, b) ((a) || (b))
-#define op_select(a, b, c) ((a) ? (b) : (c))
 
 #if NVIDIA
 FUNCTION float op_fast_exp2(float a) {
@@ -95,7 +108,7 @@ FUNCTION number multiplied_and_added(SCOPE number a, number b, number c) {
     lost = NUMBER(MULTIPLY_ADD(REAL(a_low), REAL(b_high), REAL(lost)));
     lost = NUMBER(MULTIPLY_ADD(REAL(a_low), REAL(b_low), REAL(lost)));
     lost = op_add(lost, lost_in_sum(PASS product, c, sum));
-    return is_finite(lost) && REAL(lost) != 0 ? op_add(sum, lost) : sum;
+    return op_select(is_finite(lost) && REAL(lost) != 0, op_add(sum, lost), sum);
 }
 #define op_fma(a, b, c) multiplied_and_added(PASS a, b, c)
 #endif
@@ -108,7 +121,7 @@ FUNCTION number multiplied_and_added(SCOPE number a, number b, number c) {
  * that f32 can hold exact, and rounds nearly all others correctly. */
 FUNCTION number corrected(SCOPE number guess, number miss, number slope) {
     const number change = NUMBER(REAL(miss) / REAL(slope));
-    return is_finite(change) && REAL(change) != 0 ? op_add(guess, change) : guess;
+    return op_select(is_finite(change) && REAL(change) != 0, op_add(guess, change), guess);
 }
 
 FUNCTION number divided(SCOPE number a, number b) {
