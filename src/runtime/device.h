@@ -53,7 +53,7 @@ typedef struct kw_device_table {
     const struct kw_mlp_table *mlp;           /* devices/mlp.h; NULL declines */
     const struct kw_kernel_table *kernel;     /* devices/kernel.h; likewise */
 
-    /* As `upload`, but from a thread beside the running task, to memory that no work in flight
+    /* As `upload`, but from threads beside the running task, to memory that no work in flight
      * uses. It overlaps that work, and is done on return. May be NULL. */
     kw_status (*upload_aside)(kw_device *device, void *to, const void *from, int64_t bytes,
                               kw_error *error);

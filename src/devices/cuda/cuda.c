@@ -103,6 +103,9 @@ static kw_status make_stream_and_pool(kw_gpu *gpu, const kw_context_options *opt
     if (status) return status;
     gpu->owns_stream = !options->adopt_stream;
     gpu->device.stream = (uintptr_t)gpu->stream;
+    if (KW_DRIVER_CALL(&gpu->driver, error, cuStreamCreate, &gpu->side_stream,
+                       CU_STREAM_NON_BLOCKING))
+        return error->status;
 
     const CUmemPoolProps properties = {.allocation_type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                        .location_type = CU_MEM_LOCATION_TYPE_DEVICE,

@@ -102,9 +102,7 @@ kw_status kw_gpu_download(kw_gpu *gpu, void *to, const void *from, int64_t bytes
 kw_status kw_gpu_upload_aside(kw_gpu *gpu, void *to, const void *from, int64_t bytes,
                               kw_error *error) {
     const kw_driver *driver = &gpu->driver;
-    if ((!gpu->side_stream && KW_DRIVER_CALL(driver, error, cuStreamCreate, &gpu->side_stream,
-                                             CU_STREAM_NON_BLOCKING)) ||
-        KW_DRIVER_CALL(driver, error, cuMemcpyHtoDAsync, to, from, (size_t)bytes, gpu->side_stream))
+    if (KW_DRIVER_CALL(driver, error, cuMemcpyHtoDAsync, to, from, (size_t)bytes, gpu->side_stream))
         return error->status;
     return KW_DRIVER_CALL(driver, error, cuStreamSynchronize, gpu->side_stream);
 }

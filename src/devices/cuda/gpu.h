@@ -21,7 +21,7 @@ typedef struct kw_gpu {
     int64_t total_bytes;
     void *context, *stream;
     bool owns_stream;
-    void *side_stream;         /* for kw_gpu_upload_aside; NULL until then */
+    void *side_stream;         /* for kw_gpu_upload_aside */
     void *pool;                /* NULL where the driver has none */
     _Atomic int64_t allocated; /* bytes */
     kw_scratch kept[4];        /* the first `lent` of these are in use */

@@ -154,8 +154,7 @@ static kw_status run(lloyd *self, double *inertia, int64_t *iterations, kw_error
     const double seeding = is_greedy ? TYPICAL_ITERATIONS / (TYPICAL_ITERATIONS + steps) : 0;
     double pulls, spread = 0;
     if (kw_problem_weigh(problem, &pulls, error) ||
-        (options->tolerance > 0 && options->max_iterations > 1 &&
-         find_spread(self, &spread, error)) ||
+        (kw_problem_needs_variance(problem) && find_spread(self, &spread, error)) ||
         kw_seed_centres(problem, seeding, error))
         return error->status;
     problem->passes->forget(problem);

@@ -114,6 +114,11 @@ kw_kmeans_job kw_problem_job(kw_problem *problem, kw_points points);
 /* A view of `count` rows of f64 on the device. */
 kw_view kw_problem_rows_at(const kw_problem *problem, double *data, int64_t count);
 
+/* Whether the rule for stopping needs the points' variance. */
+static inline bool kw_problem_needs_variance(const kw_problem *problem) {
+    return problem->options->tolerance > 0 && problem->options->max_iterations > 1;
+}
+
 static inline double *kw_problem_centre(const kw_problem *problem, int64_t centre) {
     return (double *)problem->centres.view.data + centre * problem->d;
 }

@@ -151,7 +151,7 @@ static kw_status survey_block(block *self, void *argument, kw_error *error) {
     (void)argument;
     const kw_status status =
         kw_problem_survey(self->problem, &self->job.points, self->first, error);
-    return status ? status : add_to_sums(self, error);
+    return status || !kw_problem_needs_variance(self->problem) ? status : add_to_sums(self, error);
 }
 
 static kw_status open_passes(kw_problem *problem, kw_error *error) {
@@ -162,7 +162,7 @@ static kw_status open_passes(kw_problem *problem, kw_error *error) {
         return error->status;
     (void)kw_zero(device, &problem->labels.far.view, error);
     kw_sums_clear(&self->sums);
-    self->summed = true;
+    self->summed = kw_problem_needs_variance(problem);
     return each_block(problem, survey_block, NULL, error);
 }
 
