@@ -147,6 +147,11 @@ bool kw_routine_is_quick(const kw_routine *routine) {
     return routine->primed && routine->schedule->cost <= QUICK_COST;
 }
 
+/* Only the indices are delivered after the values. */
+bool kw_routine_can_restart(const kw_routine *routine) {
+    return routine->overlap == KW_APART || !routine->outputs[KW_INDICES];
+}
+
 int64_t kw_routine_bytes(const kw_routine *routine) {
     int64_t bytes = 0;
     for (int32_t i = 0; i < routine->schedule->slot_count; i++)

@@ -27,6 +27,9 @@ int64_t kw_routine_bytes(const kw_routine *routine);
 /* ...and giving back all that it has. */
 void kw_routine_empty(kw_routine *routine);
 
+/* Whether a run that found no memory has left the inputs as they were. */
+bool kw_routine_can_restart(const kw_routine *routine);
+
 /* Whether a run is likely to take less time than waking a thread. */
 bool kw_routine_is_quick(const kw_routine *routine);
 

@@ -58,10 +58,11 @@ static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
         const uint64_t bound = kw_hash(0, (uint64_t)self->inputs[i].version);
         self->inputs[i].version = (int64_t)kw_hash(bound, (uint64_t)writes);
     }
-    kw_status status = KW_NO_MEMORY;
-    if (may_run_whole(self, device))
-        status = kw_routine_run(self->routine, self->inputs, self->outputs, error);
-    return status == KW_NO_MEMORY ? run_in_parts(self, error) : status;
+    if (may_run_whole(self, device)) {
+        const kw_status status = kw_routine_run(self->routine, self->inputs, self->outputs, error);
+        if (status != KW_NO_MEMORY || !kw_routine_can_restart(self->routine)) return status;
+    }
+    return run_in_parts(self, error);
 }
 
 static kw_status check_outputs(const kw_plan *plan, const kw_array *values, const kw_array *indices,

@@ -99,8 +99,8 @@ static kw_status meet(shared_search *self, kw_shard *shard, kw_error *error) {
         {{"the count of columns", index->columns},
          {"the count of queries", sweep->queries ? sweep->query_count : 0},
          {"k", self->job.k}},
-        "the base's type, the metric or the bound",
-        kw_hash_real(kw_hash(metric, (uint64_t)index->type), self->job.bound)};
+        sweep->queries ? "the metric or the bound" : "the points' type, the metric or the bound",
+        kw_hash_real(kw_hash(metric, sweep->queries ? 0 : (uint64_t)index->type), self->job.bound)};
     if (kw_peers_meet(self->peers, &agenda, index->count, shard, error)) return error->status;
     /* A query may be held as it came, and its list three times over. */
     const int64_t query_bytes = kw_size_sum(index->columns * kw_type_size(index->type),
