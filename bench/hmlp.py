@@ -1,6 +1,7 @@
 """hmlp.h's search and kernel sum, against the unfused steps that they replace."""
 
 import ctypes
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -110,6 +111,6 @@ def rows(machine: Machine) -> Iterator[Row]:
     for n in 4096, 65536:
         description = f"dgsknn, 4,096 x {n:,} x 64, 16 neighbours"
         yield row(f"hmlp-knn-{n}", description, race, machine, Shape(4096, n, 64, 16), "search", 4)
-    for k in 4, 16, 64, 256:
-        description = f"Gaussian dgsks, 4,096 x 576 x {k}"
-        yield row(f"hmlp-sum-{k}", description, race, machine, Shape(4096, 576, k), "sum", 2)
+    for n, k in itertools.product((576, 8192), (4, 16, 64, 256)):
+        description = f"Gaussian dgsks, 4,096 x {n:,} x {k}"
+        yield row(f"hmlp-sum-{n}-{k}", description, race, machine, Shape(4096, n, k), "sum", 2)

@@ -49,10 +49,10 @@ struct gpu {
     template <typename T>
     T *put(const vector<T> &values) {
         void *block = nullptr;
-        require(cudaMalloc(&block, values.size() * sizeof(T)));
+        const size_t bytes = values.size() * sizeof(T); /* NOLINT(bugprone-sizeof-expression) */
+        require(cudaMalloc(&block, bytes));
         blocks.push_back(block);
-        require(cudaMemcpyAsync(block, values.data(), values.size() * sizeof(T), cudaMemcpyDefault,
-                                stream));
+        require(cudaMemcpyAsync(block, values.data(), bytes, cudaMemcpyDefault, stream));
         require(cudaStreamSynchronize(stream));
         return static_cast<T *>(block);
     }

@@ -10,7 +10,7 @@ namespace {
 
 int count_threads() {
     DIR *folder = opendir("/proc/self/task");
-    if (!folder) skip();
+    if (!folder) return 0;
     int count = 0;
     while (const dirent *entry = readdir(folder))
         count += entry->d_name[0] != '.';
