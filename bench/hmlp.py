@@ -19,6 +19,7 @@ LIBRARY = Path(__file__).parent.parent / "build/bench/libhmlp_calls.so"
 ARRAYS = ("A", "A2", "B", "B2", "w", "values", "amap", "bmap", "heap_indices", "indices")
 FAR = 1.79e308
 MOST_OVERHEAD = 0.05
+BLOCK = 8192  # the most columns in one of the rival's products
 
 
 class Shape(NamedTuple):
@@ -45,12 +46,12 @@ class Workload:
         m, n, k, r = self.shape = shape
         generator = np.random.default_rng(0)
         self.A, self.B, self.w = (generator.uniform(0, 0.1, each) for each in ((m, k), (n, k), n))
-        self.A2, self.B2 = (self.A**2).sum(1), (self.B**2).sum(1)
+        self.A2, self.B2 = np.vecdot(self.A, self.A), np.vecdot(self.B, self.B)
         self.amap, self.bmap = np.arange(m, dtype=np.int32), np.arange(n, dtype=np.int32)
         self.values = np.zeros((m, r))
         self.heap_indices, self.indices = np.zeros((m, r), np.int32), np.zeros((m, r), np.int64)
         self._arguments = Arguments(*shape, *(getattr(self, name).ctypes.data for name in ARRAYS))
-        self._products = np.empty((m, n))
+        self._products = np.empty((m, min(n, BLOCK)))
 
     def call(self, name: str, *more: Any) -> None:
         getattr(self._library, name)(ctypes.byref(self._arguments), *map(ctypes.c_int64, more))
@@ -60,10 +61,15 @@ class Workload:
 
         def take(first: int) -> None:
             rows = slice(first, first + share)
-            products = np.matmul(self.A[rows], self.B.T, out=self._products[rows])
-            self.call(loop, products.ctypes.data, first, len(products))
-            if loop == "exp_of_products":
-                self.values[rows, 0] += products @ self.w
+            products = self._products[rows]
+            for column in range(0, self.shape.n, BLOCK):
+                block = slice(column, column + BLOCK)
+                np.matmul(self.A[rows], self.B[block].T, out=products)
+                self.call(
+                    loop, products.ctypes.data, first, len(products), column, products.shape[1]
+                )
+                if loop == "exp_of_products":
+                    self.values[rows, 0] += products @ self.w[block]
 
         share = -(-self.shape.m // threads)
         list(pool.map(take, range(0, self.shape.m, share)))
@@ -108,9 +114,9 @@ def race(machine: Machine, shape: Shape, family: str, goal: float) -> Result:
 def rows(machine: Machine) -> Iterator[Row]:
     if machine.is_gpu:
         return
-    for n in 4096, 65536:
-        description = f"dgsknn, 4,096 x {n:,} x 64, 16 neighbours"
-        yield row(f"hmlp-knn-{n}", description, race, machine, Shape(4096, n, 64, 16), "search", 4)
+    for m, n in (4096, 4096), (4096, 8 * BLOCK), (2048, 200 * BLOCK):
+        description = f"dgsknn, {m:,} x {n:,} x 64, 16 neighbours"
+        yield row(f"hmlp-knn-{n}", description, race, machine, Shape(m, n, 64, 16), "search", 4)
     for n, k in itertools.product((576, 8192), (4, 16, 64, 256)):
         description = f"Gaussian dgsks, 4,096 x {n:,} x {k}"
         yield row(f"hmlp-sum-{n}-{k}", description, race, machine, Shape(4096, n, k), "sum", 2)

@@ -91,25 +91,29 @@ void direct_sum(const workload *x, kw_context *context) {
     kw_formula_destroy(formula);
 }
 
-/* `products` has a row of n for each of `count` points of A, from `first` on. */
-void select_from_products(const workload *x, const double *products, int64_t first, int64_t count) {
-    const double *B2 = x->B2;
-    for (int64_t i = first; i < first + count; i++, products += x->n) {
+/* `products` is for `rows` points of A from `row` on, and `columns` of B from `column` on. */
+void select_from_products(const workload *x, const double *products, int64_t row, int64_t rows,
+                          int64_t column, int64_t columns) {
+    const double *B2 = x->B2 + column;
+    for (int64_t i = row; i < row + rows; i++, products += columns) {
         double *keys = x->values + i * x->r;
         const double a2 = x->A2[i];
-        for (int j = 0, n = x->n; j < n; j++) {
+        for (int64_t j = 0; j < columns; j++) {
             const double d2 = a2 + B2[j] - 2 * products[j];
-            if (d2 < keys[0]) replace_root(keys, x->heap_indices + i * x->r, x->r, d2, j);
+            if (d2 < keys[0])
+                replace_root(keys, x->heap_indices + i * x->r, x->r, d2,
+                             static_cast<int>(column + j));
         }
     }
 }
 
 /* The compiler makes this the C library's vector exp. */
-void exp_of_products(const workload *x, double *products, int64_t first, int64_t count) {
-    const double *B2 = x->B2;
-    for (int64_t i = first; i < first + count; i++, products += x->n) {
+void exp_of_products(const workload *x, double *products, int64_t row, int64_t rows, int64_t column,
+                     int64_t columns) {
+    const double *B2 = x->B2 + column;
+    for (int64_t i = row; i < row + rows; i++, products += columns) {
         const double a2 = x->A2[i];
-        for (int j = 0, n = x->n; j < n; j++)
+        for (int64_t j = 0; j < columns; j++)
             products[j] = exp(products[j] - 0.5 * (a2 + B2[j]));
     }
 }

@@ -161,7 +161,8 @@ begin
 end;
 
 { Returns whether the plan is new. }
-function Run(const Node: TNode; const Inputs: TArray<IStorage>; const Output: IStorage): boolean;
+function Run(const Node: TNode; const Inputs: TArray<IStorage>; const Output: IStorage;
+  const IsBorrowed: boolean): boolean;
 var
   Plan: pkw_plan;
 begin
@@ -176,6 +177,8 @@ begin
       Require(kw_plan_run(Plan, Output.Handle, nil));
   finally
     LetGo(Plan, Node);
+    if IsBorrowed then { on a GPU, the plan holds copies of the host's arrays }
+      Node.DropPlan;
     LeaveCriticalSection(Lock);
   end;
 end;
@@ -222,7 +225,7 @@ begin
   SetLength(Sources, Length(Inputs));
   for i := 0 to High(Inputs) do
     Sources[i] := FirstOf(Inputs[i], Inputs[0].Count, Ordinals[i], Lent);
-  IsNew := Run(Node, Sources, FirstOf(Output, Inputs[0].Count, 'the output', Lent));
+  IsNew := Run(Node, Sources, FirstOf(Output, Inputs[0].Count, 'the output', Lent), IsBorrowed);
   Result := NewMark(Lent);
   if IsNew and Assigned(DebugLog) and (Inputs[0].Count > 0) then
     DebugLog(Explanation);
@@ -239,7 +242,7 @@ begin
   if kw_array_type(From.Handle) in [KW_F64, KW_F32] then
   begin
     Identity := _1;
-    Run(Identity.Node, [From], Onto);
+    Run(Identity.Node, [From], Onto, False);
     NewMark(nil).Wait;
   end
   else { formulas give only floats }

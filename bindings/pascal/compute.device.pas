@@ -42,9 +42,12 @@ end;
 
 function Open(const Name: PAnsiChar): pkw_context;
 var
+  Options: kw_context_options;
   Cause: TMessage;
 begin
-  Check(kw_context_create(Name, nil, @Result, @Cause, SizeOf(Cause)), Cause);
+  kw_context_options_init(@Options, SizeOf(Options));
+  Options.needs_f64 := 1;
+  Check(kw_context_create(Name, @Options, @Result, @Cause, SizeOf(Cause)), Cause);
 end;
 
 function Describe(const Opened: pkw_context): string;
@@ -55,44 +58,12 @@ begin
   Result := Format('%s (%s)', [PAnsiChar(@Name), PAnsiChar(@Description)]);
 end;
 
-function HasDoubles(const Opened: pkw_context): boolean;
-var
-  Formula: pkw_formula;
-  Plan: pkw_plan;
-  Value: pkw_array;
-begin
-  Plan := nil;
-  Value := nil;
-  Result := (kw_formula_parse('x * x', @Formula, nil, 0) = KW_OK) and
-    (kw_map_create(Opened, Formula, KW_REDUCE_NONE, nil, @Plan) = KW_OK) and
-    (kw_array_create(Opened, KW_F64, 0, nil, @Value) = KW_OK) and
-    (kw_plan_bind(Plan, 'x', KW_ROLE_PARAMETER, Value, nil) = KW_OK) and
-    (kw_plan_run(Plan, Value, nil) = KW_OK) and (kw_context_wait(Opened) = KW_OK);
-  kw_array_destroy(Value);
-  kw_plan_destroy(Plan);
-  kw_formula_destroy(Formula);
-end;
-
-function OpenBest: pkw_context;
-var
-  Refused: string;
-begin
-  Result := Open('auto');
-  if HasDoubles(Result) then
-    Exit;
-  Refused := Describe(Result);
-  kw_context_destroy(Result);
-  if GetEnvironmentVariable('KERNWELD_DEVICE') <> '' then
-    raise EComputeError.CreateFmt('KERNWELD_DEVICE names %s, which cannot use doubles', [Refused]);
-  Result := Open('cpu');
-end;
-
 procedure OpenDevice(const PreferGPU: boolean; const Log: TLogProc);
 var
   Opened: pkw_context;
 begin
   if PreferGPU then
-    Opened := OpenBest
+    Opened := Open('auto')
   else
     Opened := Open('cpu');
   if (Current <> nil) and (Describe(Current) = Describe(Opened)) then

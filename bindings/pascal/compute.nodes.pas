@@ -45,6 +45,7 @@ type
 
     { Keeps the plan for the next call. `IsNew` tells whether this call made it. }
     function Plan(const Context: pkw_context; out IsNew: boolean): pkw_plan;
+    procedure DropPlan;
 
     property Formula: pkw_formula read FFormula;
     property Variables: TArray<TVariable> read FVariables;
@@ -164,11 +165,17 @@ begin
   IsNew := (FPlan = nil) or (FPlanContext <> Context);
   if IsNew then
   begin
-    kw_plan_destroy(FPlan);
+    DropPlan;
     FPlanContext := Context;
     Check(kw_map_create(Context, FFormula, KW_REDUCE_NONE, nil, @FPlan), Context);
   end;
   Result := FPlan;
+end;
+
+procedure TNode.DropPlan;
+begin
+  kw_plan_destroy(FPlan);
+  FPlan := nil;
 end;
 
 end.

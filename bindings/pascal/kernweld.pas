@@ -96,6 +96,8 @@ type
     threads: Int32;
     adopt_stream: Int32;
     stream: UInt64;
+    expected_work: Int64;
+    needs_f64: Int64;
   end;
   pkw_context_options = ^kw_context_options;
 
@@ -366,6 +368,41 @@ procedure kw_coop_adam_options_init(options: pkw_coop_adam_options; size: Int64)
   cdecl; external KernweldLibrary;
 function kw_coop_adam(context: pkw_context; options: pkw_coop_adam_options; parameters: pkw_array;
   gradients: pkw_array; state: pkw_array): kw_status; cdecl; external KernweldLibrary;
+
+{ ---- kernweld_kernel.h ---- }
+
+const
+  KW_OPENCL_C = 0;
+  KW_HLSL = 1;
+  KW_DXBC = 2;
+
+  KW_MAX_KERNEL_ARGUMENTS = 256;
+
+  KW_KERNEL_READS = 0;
+  KW_KERNEL_WRITES = 1;
+
+type
+  kw_language = Int32; pkw_language = ^kw_language;
+  kw_kernel = record end; pkw_kernel = ^kw_kernel; ppkw_kernel = ^pkw_kernel;
+
+  kw_kernel_options = record
+    size: Int64;
+    flags: PAnsiChar;
+  end;
+  pkw_kernel_options = ^kw_kernel_options;
+
+procedure kw_kernel_options_init(options: pkw_kernel_options; size: Int64);
+  cdecl; external KernweldLibrary;
+function kw_kernel_create(context: pkw_context; language: kw_language; code: Pointer;
+  code_size: Int64; entry: PAnsiChar; options: pkw_kernel_options; kernel: ppkw_kernel): kw_status;
+  cdecl; external KernweldLibrary;
+function kw_kernel_bind(kernel: pkw_kernel; position: Int32; array_: pkw_array;
+  access: Int32): kw_status; cdecl; external KernweldLibrary;
+function kw_kernel_set(kernel: pkw_kernel; position: Int32; value: Pointer; size: Int64): kw_status;
+  cdecl; external KernweldLibrary;
+function kw_kernel_launch(kernel: pkw_kernel; rank: Int32; threads: PInt64; group: PInt64;
+  offset: PInt64): kw_status; cdecl; external KernweldLibrary;
+procedure kw_kernel_destroy(kernel: pkw_kernel); cdecl; external KernweldLibrary;
 
 { ---- kernweld_nn.h ---- }
 
