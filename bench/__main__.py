@@ -6,7 +6,19 @@ from fnmatch import fnmatch
 
 import kernweld as kw
 
-from . import formulas, hmlp, kmeans, knn, knn_memory, nn, pascal, products, ranks, streaming
+from . import (
+    formulas,
+    hmlp,
+    kmeans,
+    knn,
+    knn_memory,
+    nn,
+    pascal,
+    portable,
+    products,
+    ranks,
+    streaming,
+)
 from .harness import Row, Skipped, WrongAnswer
 from .machine import Machine
 
@@ -34,7 +46,7 @@ def run(row: Row, machine: Machine, explain: bool) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("rows", nargs="*", default=["*"], help="names or patterns; default: all")
-    parser.add_argument("--device", default="cpu", help="such as cpu, cpu:avx2 or cuda")
+    parser.add_argument("--device", default="cpu", help="such as cpu, cpu:avx2, cuda or opencl")
     parser.add_argument("--list", action="store_true", help="name the rows, and run none")
     parser.add_argument("--explain", action="store_true", help="say how the library ran each row")
     arguments = parser.parse_args()
@@ -43,7 +55,9 @@ def main() -> int:
     except kw.Error as error:
         parser.error(str(error))
 
-    rows = [row for family in FAMILIES for row in family.rows(machine)]
+    # The other families keep their inputs in NumPy or PyTorch, which these devices cannot reach.
+    families = (portable,) if machine.name.startswith(("opencl", "d3d12")) else FAMILIES
+    rows = [row for family in families for row in family.rows(machine)]
     for pattern in arguments.rows:
         if not any(fnmatch(row.name, pattern) for row in rows):
             parser.error(f"no row matches '{pattern}' on {machine.name}; --list names them")

@@ -46,6 +46,15 @@ def map_inputs(machine: Machine, count: int, dtype: str) -> dict[str, Any]:
     return dict(zip("abc", machine.put(data.gaussian(3, count).astype(dtype)), strict=True))
 
 
+def check_map(found: Matrix, *inputs: Matrix) -> None:
+    a, b, c = (each.astype(np.float64) for each in inputs)
+    product, wave = a * b, np.sin(c) * np.exp(-a * a)
+    # Half an ULP for each rounding, 4 for each function, and exp magnifies that of a*a.
+    bound = np.finfo(found.dtype).eps * (2 * abs(product) + (10 + a * a) * abs(wave))
+    if not (abs(found - (product + wave)) <= bound).all():
+        raise WrongAnswer("the map is too far from NumPy's in f64")
+
+
 def map_against_rivals(machine: Machine, count: int, dtype: str, goal: float) -> Result:
     """We and numexpr write into an array that is there already; the others make their own."""
     inputs = map_inputs(machine, count, dtype)
@@ -53,12 +62,7 @@ def map_against_rivals(machine: Machine, count: int, dtype: str, goal: float) ->
     ours = partial(kw.map, MAP, inputs, out=out, device=machine.name)
 
     sample = slice(None, None, 61)
-    a, b, c = (machine.get(each[sample]).astype(np.float64) for each in inputs.values())
-    product, wave = a * b, np.sin(c) * np.exp(-a * a)
-    # Half an ULP for each rounding, 4 for each function, and exp magnifies that of a*a.
-    bound = np.finfo(dtype).eps * (2 * abs(product) + (10 + a * a) * abs(wave))
-    if not (abs(machine.get(ours()[sample]) - (product + wave)) <= bound).all():
-        raise WrongAnswer("the map is too far from NumPy's in f64")
+    check_map(*(machine.get(each[sample]) for each in (ours(), *inputs.values())))
 
     def with_arrays(library: Any, a: Any, b: Any, c: Any) -> Any:
         return finished(machine, a * b + library.sin(c) * library.exp(-a * a))
@@ -78,6 +82,14 @@ def map_against_rivals(machine: Machine, count: int, dtype: str, goal: float) ->
     with Direct(machine) as direct:
         run = direct.repeated(1, True, lib.kw_plan_run, plan._handle, direct.lend(out), None)
         return contest(machine, run, {"kw.map, whole": ours} | rivals, goal)
+
+
+def check_gaussian(sums: Matrix, x: Matrix, y: Matrix, w: Matrix, s: float, error: float) -> None:
+    """Holds a sample of the rows against NumPy's in f64."""
+    x, y, w = (each.astype(np.float64) for each in (x, y, w))
+    for i in np.linspace(0, len(x) - 1, 8, dtype=int):
+        if not abs(np.exp(-np.square(x[i] - y).sum(1) / s) @ w / sums[i] - 1) <= error:
+            raise WrongAnswer(f"the sum of row {i} differs from NumPy's")
 
 
 class GaussianSum:
@@ -107,10 +119,8 @@ class GaussianSum:
     def worst_error(self) -> float:
         """Over all rows, against our own f64 sums, of which NumPy checks a sample."""
         found, right = self.machine.get(self.ours()), self.machine.get(self.ours("f64"))
-        x, y, w = (self.machine.get(each).astype(np.float64) for each in (self.x, self.y, self.w))
-        for i in np.linspace(0, len(x) - 1, 8, dtype=int):
-            if not abs(np.exp(-np.square(x[i] - y).sum(1) / self.s) @ w / right[i] - 1) <= 1e-12:
-                raise WrongAnswer(f"the f64 sum of row {i} differs from NumPy's")
+        x, y, w = map(self.machine.get, (self.x, self.y, self.w))
+        check_gaussian(right, x, y, w, self.s, 1e-12)
         error = float(abs(found / right - 1).max())
         if not error <= GAUSSIAN_TOLERANCE:
             raise WrongAnswer(f"a sum is {error:.2g} from the f64 one")

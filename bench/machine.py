@@ -70,6 +70,8 @@ class Machine:
         lines = [f"Kernweld {kw.__version__} on {self.name}: {description}"]
         if self.is_gpu:
             return f"{lines[0]}\nPyTorch {self.torch.__version__}; inputs are on the device"
+        if not self.name.startswith("cpu"):
+            return lines[0]
         rivals = (np, importlib.import_module("scipy"), self.faiss)
         lines.append(", ".join(f"{rival.__name__} {rival.__version__}" for rival in rivals))
         lines += [

@@ -74,6 +74,8 @@ target_sources(test_devices_cpu_jit PRIVATE devices/cpu/programs.c)
 target_sources(test_devices_cuda_primitives PRIVATE devices/cpu/programs.c)
 target_compile_definitions(test_devices_cuda_ptx PRIVATE KW_PTXAS="${KW_PTXAS}")
 
+add_subdirectory(conformance)
+
 # Without libFuzzer the target is only compiled, which keeps it from going stale.
 if(KW_FUZZ)
   add_executable(fuzz_formula fuzz/formula.c)

@@ -12,7 +12,31 @@ static bool exceeds_f32(const kw_view *view) {
     return view->type == KW_F64 || view->type == KW_I64 || view->type == KW_I32;
 }
 
-static void scale(kw_algebra *algebra, kw_dock *dock, const kw_scaling *scaling, const char *text,
+typedef enum { INWARD, OUTWARD } direction;
+
+/* For a device without f64. The vectors are dense. */
+static void scale_on_host(kw_algebra *algebra, const kw_view vectors[2], direction way,
+                          const kw_view *to, const kw_view *from) {
+    const int64_t count = kw_view_count(to), columns = vectors[0].shape[0];
+    kw_buffer room = {0};
+    double *values = (double *)kw_reserve(algebra, KW_ON_HOST, &room,
+                                          (count + 2 * columns) * KW_SIZE_OF(double));
+    if (algebra->status) return;
+    double *offsets = values + count, *factors = offsets + columns;
+    const kw_view near[] = {kw_view_dense(values, KW_F64, to->rank, to->shape),
+                            kw_view_dense(offsets, KW_F64, 1, &columns),
+                            kw_view_dense(factors, KW_F64, 1, &columns)};
+    kw_move(algebra, &near[0], from);
+    kw_move(algebra, &near[1], &vectors[0]);
+    kw_move(algebra, &near[2], &vectors[1]);
+    for (int64_t i = 0; i < count && !algebra->status; i++)
+        values[i] = way == INWARD ? (values[i] - offsets[i % columns]) / factors[i % columns]
+                                  : values[i] * factors[i % columns] + offsets[i % columns];
+    kw_move(algebra, to, &near[0]);
+    kw_buffer_destroy(algebra->device, &room);
+}
+
+static void scale(kw_algebra *algebra, kw_dock *dock, const kw_scaling *scaling, direction way,
                   const kw_view *to, const kw_view *from) {
     if (!changes(scaling)) {
         kw_convert(algebra, &dock->sites[CONVERT], to, from);
@@ -23,6 +47,11 @@ static void scale(kw_algebra *algebra, kw_dock *dock, const kw_scaling *scaling,
     /* Values far from 0 keep their digits until the offset is gone. */
     kw_algebra exact = *algebra;
     if (exceeds_f32(from) || exceeds_f32(to)) exact.type = KW_F64;
+    if (exact.type == KW_F64 && algebra->device->lacks_f64) {
+        scale_on_host(algebra, (kw_view[]){offset, factor}, way, to, from);
+        return;
+    }
+    const char *text = way == INWARD ? "(x - offset) / scale" : "x * scale + offset";
     kw_compute(
         &exact, &dock->sites[exact.type == KW_F64 ? SCALE_IN_F64 : SCALE], to,
         &(kw_rule){text,
@@ -40,7 +69,7 @@ char *kw_batch_load(kw_algebra *algebra, kw_dock *dock, const kw_scaling *scalin
                     const kw_view *batch) {
     if (!changes(scaling) && kw_is_ready(algebra, batch)) return batch->data;
     const kw_view ready = berth(algebra, dock, batch);
-    scale(algebra, dock, scaling, "(x - offset) / scale", &ready, batch);
+    scale(algebra, dock, scaling, INWARD, &ready, batch);
     return ready.data;
 }
 
@@ -62,7 +91,7 @@ void kw_net_deliver(kw_net *net, kw_algebra *algebra, const kw_view *out, char *
     const kw_scaling *scaling = &net->scaling[KW_OUTPUTS];
     const kw_view from = kw_tensor_at(algebra, results, out->rank, out->shape);
     if (changes(scaling) || results != out->data)
-        scale(algebra, &net->docks[KW_DOCK_OUT], scaling, "x * scale + offset", out, &from);
+        scale(algebra, &net->docks[KW_DOCK_OUT], scaling, OUTWARD, out, &from);
 }
 
 kw_feed kw_feed_open(kw_algebra *algebra, const kw_view *all, bool shuffles) {

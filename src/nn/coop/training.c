@@ -68,9 +68,9 @@ static void adam(kw_coop_work *work) {
     const kw_view v = field_of(work->views[STATE], KW_F16, 2);
     const kw_view t = field_of(work->views[STATE], KW_I32, 4);
 
-    /* A map gives only floats, and f32 could not count far enough. */
-    const kw_view counted = kw_coop_temporary(work, KW_F64, &t);
-    work->algebra.type = KW_F64;
+    /* A map gives only floats. In f32 the count stops at 2^24, long after beta^t has vanished. */
+    work->algebra.type = work->algebra.device->lacks_f64 ? KW_F32 : KW_F64;
+    const kw_view counted = kw_coop_temporary(work, work->algebra.type, &t);
     kw_coop_compute(work, &counted,
                     (kw_rule){"t + (g == g)", .inputs = {{"t", &t, 0}, {"g", g, 0}}});
     work->algebra.type = KW_F32;
