@@ -37,26 +37,34 @@ static kw_status find_seat(MPI_Comm all, seat *found, kw_error *error) {
     return kw_mpi_check(code, error);
 }
 
-/* Returns how many devices of a kind work, and names number `wanted` of them. */
-static int list_kind(const char *kind, int wanted, char name[KW_DEVICE_NAME_SIZE]) {
-    const size_t length = strcspn(kind, ":");
+typedef struct listing {
+    char name[KW_DEVICE_NAME_SIZE], description[KW_DEVICE_DESCRIPTION_SIZE];
+} listing;
+
+/* Counts the working devices of the kind of `like`, and of its description if it has one. Number
+ * `wanted` of them goes to `found`. */
+static int count_alike(const listing *like, int wanted, listing *found) {
+    const size_t length = strcspn(like->name, ":");
     int count = 0;
     bool has_met = false;
     for (int32_t position = 0;; position++) {
-        char entry[KW_DEVICE_NAME_SIZE];
-        const kw_status status = kw_device_describe(position, entry, sizeof entry, NULL, 0);
-        const bool is_of_kind = strcspn(entry, ":") == length && strncmp(entry, kind, length) == 0;
+        listing entry;
+        const kw_status status = kw_device_describe(position, entry.name, sizeof entry.name,
+                                                    entry.description, sizeof entry.description);
+        const bool is_of_kind =
+            strcspn(entry.name, ":") == length && strncmp(entry.name, like->name, length) == 0;
         if (status == KW_LIMIT || (has_met && !is_of_kind)) return count;
-        if (is_of_kind && status && !entry[length]) return 0; /* spares loading other drivers */
         has_met = is_of_kind;
-        if (is_of_kind && !status && count++ == wanted) memcpy(name, entry, sizeof entry);
+        if (is_of_kind && !status &&
+            (!*like->description || strcmp(entry.description, like->description) == 0) &&
+            count++ == wanted)
+            *found = entry;
     }
 }
 
-/* False for a CPU, and for a kind that has no device. */
-static bool pick(const char *kind, int number, char name[KW_DEVICE_NAME_SIZE]) {
-    const int count = strncmp(kind, "cpu", 3) == 0 ? 0 : list_kind(kind, -1, name);
-    return count > 0 && list_kind(kind, number % count, name);
+static bool take_turn(const listing *like, int number, listing *own) {
+    const int count = count_alike(like, -1, own);
+    return count > 0 && count_alike(like, number % count, own);
 }
 
 static kw_status open_device(const char *device, const kw_context_options *options,
@@ -72,18 +80,22 @@ static bool is_auto(const char *device) {
 static kw_status open_own(const char *device, int number, const kw_context_options *options,
                           kw_context **context, kw_error *error) {
     const char *wanted = is_auto(device) ? getenv("KERNWELD_DEVICE") : device;
-    char own[KW_DEVICE_NAME_SIZE], chosen[KW_DEVICE_NAME_SIZE];
-    if (!is_auto(wanted))
-        return open_device(!strchr(wanted, ':') && pick(wanted, number, own) ? own : device,
-                           options, context, error);
-    if (pick("cuda", number, own)) return open_device(own, options, context, error);
+    const bool has_number =
+        wanted && strchr(wanted, ':') && strpbrk(strchr(wanted, ':'), "0123456789");
+    listing first, own;
+    /* A context on the first GPU would take its memory, if only for a moment. */
+    if ((is_auto(wanted) ? options->expected_work == INT64_MAX : strcmp(wanted, "cuda") == 0) &&
+        take_turn(&(listing){"cuda", ""}, number, &own))
+        return open_device(own.name, options, context, error);
 
-    /* Of the other kinds, only "auto" itself knows which is worth having. */
     if (open_device(device, options, context, error)) return error->status;
-    kw_context_device(*context, chosen, sizeof chosen, NULL, 0);
-    if (number == 0 || !pick(chosen, number, own) || strcmp(own, chosen) == 0) return KW_OK;
+    kw_context_device(*context, first.name, sizeof first.name, first.description,
+                      sizeof first.description);
+    if (has_number || strncmp(first.name, "cpu", 3) == 0 || !take_turn(&first, number, &own) ||
+        strcmp(own.name, first.name) == 0)
+        return KW_OK;
     kw_context_destroy(*context);
-    return open_device(own, options, context, error);
+    return open_device(own.name, options, context, error);
 }
 
 kw_status kw_place_rank(const kw_transport *transport, const char *device,

@@ -195,15 +195,21 @@ static kw_status gather(kw_problem *problem, const int64_t *rows, int64_t count,
     return status;
 }
 
+/* A new clustering knows no earlier costs. So it is given only the new centres. */
 static kw_status approach_block(block *self, void *argument, kw_error *error) {
     const int64_t *centres = argument; /* the first, and their count */
     const kw_problem *problem = self->problem;
-    const kw_view costs = kw_vector_view(labels_from(problem, self->first), KW_F64, self->rows);
-    const kw_view found = kw_view_slice(&self->vectors[COSTS].far.view, 0, self->rows);
-    if ((centres[0] > 0 && send(self, COSTS, costs, error)) || open_clustering(self, error) ||
-        problem->device->table->kmeans->approach(self->clustering, centres[0], centres[1], error))
+    self->job.centres = kw_problem_centre(problem, centres[0]);
+    self->job.k = centres[1];
+    const double *found;
+    if (open_clustering(self, error) ||
+        problem->device->table->kmeans->approach(self->clustering, 0, self->job.k, error) ||
+        !(found = fetch(self, COSTS, error)))
         return error->status;
-    return kw_transfer(problem->device, &costs, &found, error);
+    double *costs = (double *)labels_from(problem, self->first);
+    for (int64_t row = 0; row < self->rows; row++)
+        if (centres[0] == 0 || found[row] < costs[row]) costs[row] = found[row];
+    return KW_OK;
 }
 
 static kw_status approach(kw_problem *problem, int64_t first, int64_t count, const double **costs,
