@@ -25,8 +25,15 @@ enum {
      * in the order of their positions, as structured or raw buffers. The values lie end to end in
      * the constant buffer b0, each on a multiple of 4 bytes. */
     KW_HLSL = 1,
-    KW_DXBC = 2
+    KW_DXBC = 2,
+    KW_C_FUNCTION = 3, /* on cpu: `code` points to a kw_c_function, and `entry` is not used */
+    KW_PTX = 4         /* text, on cuda; an array is a pointer. A launch needs its `group`. */
 };
+
+/* Runs the threads from `first` to before `end`, on each of 3 axes: one group, while others may run
+ * beside it. `arguments` holds the address of each array's elements, or of each value. */
+typedef void(KW_CALL *kw_c_function)(void *const *arguments, const int64_t *first,
+                                     const int64_t *end);
 
 enum { KW_MAX_KERNEL_ARGUMENTS = 256 };
 
@@ -58,10 +65,10 @@ KW_API kw_status KW_CALL kw_kernel_set(kw_kernel *kernel, int32_t position, cons
                                        int64_t size);
 
 /* Queued. Runs `threads` along each of `rank` axes, 1 to 3, in groups whose sides `group` gives.
- * Each side divides its count of threads, which may be 0. In OpenCL C alone, `group` may be NULL
- * to let the device choose, and `offset` may be other than NULL, to number the first thread. HLSL's
- * `group` repeats its numthreads, and an axis has up to 65535 groups. Every argument before the
- * last that is set must be set too. */
+ * Each side divides its count of threads, which may be 0. In OpenCL C and C alone, `group` may be
+ * NULL to let the device choose, and `offset` may be other than NULL, to number the first thread.
+ * HLSL's `group` repeats its numthreads, and an axis has up to 65535 groups. Every argument before
+ * the last that is set must be set too. */
 KW_API kw_status KW_CALL kw_kernel_launch(kw_kernel *kernel, int32_t rank, const int64_t *threads,
                                           const int64_t *group, const int64_t *offset);
 

@@ -40,6 +40,7 @@ foreach(name
     ops/formula_cases
     ops/gemm
     ops/gemm_cases
+    ops/kernel_native
     ops/kmeans_cases
     ops/kmeans_properties
     ops/search_cases

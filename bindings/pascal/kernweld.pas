@@ -375,6 +375,8 @@ const
   KW_OPENCL_C = 0;
   KW_HLSL = 1;
   KW_DXBC = 2;
+  KW_C_FUNCTION = 3;
+  KW_PTX = 4;
 
   KW_MAX_KERNEL_ARGUMENTS = 256;
 

@@ -1,6 +1,7 @@
 target_sources(kernweld_objects PRIVATE
   cpu.c
   isa.c
+  kernel.c
   nest.c
   product.c
 

@@ -7,6 +7,7 @@
 #include "devices/cpu/formulas/map.h"
 #include "devices/cpu/formulas/pairwise.h"
 #include "devices/cpu/gemm/gemm.h"
+#include "devices/cpu/kernel.h"
 #include "devices/cpu/kmeans/kmeans.h"
 #include "devices/cpu/mlp/mlp.h"
 #include "devices/cpu/search/search.h"
@@ -42,7 +43,8 @@ static const kw_device_table table = {.close = close_cpu,
                                       .gemm = &kw_cpu_gemm,
                                       .conv = &kw_cpu_conv,
                                       .training = &kw_cpu_training,
-                                      .mlp = &kw_cpu_mlp};
+                                      .mlp = &kw_cpu_mlp,
+                                      .kernel = &kw_cpu_kernel};
 
 static void label(const kw_isa *isa, int32_t threads, char *name, char *description) {
     (void)snprintf(name, KW_DEVICE_NAME_SIZE, "cpu:%s", isa->name);

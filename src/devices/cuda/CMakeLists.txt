@@ -11,7 +11,7 @@ set(least_nvcc 11.8)
 set(KW_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING
     "Compute capabilities: N-real for machine code, N-virtual for PTX, N for both")
 
-set(sources cuda.c driver.c gpu.c launch.c rounds.c search.c sketch.c table.c)
+set(sources cuda.c driver.c gpu.c kernel.c launch.c rounds.c search.c sketch.c table.c)
 list(APPEND sources conv.c gemm.c product.c)
 foreach(name compiled map map_code packing pairs_code pairwise ptx splice tiling)
   list(APPEND sources formulas/${name}.c)

@@ -20,6 +20,8 @@ enum {
     CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
     CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
+    CU_JIT_ERROR_LOG_BUFFER = 5,
+    CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
     CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
     CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4
@@ -63,6 +65,8 @@ typedef struct CUmemPoolProps {
     X(cuMemcpyDtoHAsync, "_v2", void *to, const void *from, size_t bytes, void *stream)            \
     X(cuMemcpyDtoDAsync, "_v2", void *to, const void *from, size_t bytes, void *stream)            \
     X(cuModuleLoadData, "", void **module, const void *image)                                      \
+    X(cuModuleLoadDataEx, "", void **module, const void *image, unsigned count, int *options,      \
+      void **values)                                                                               \
     X(cuModuleUnload, "", void *module)                                                            \
     X(cuModuleGetFunction, "", void **function, void *module, const char *name)                    \
     X(cuFuncSetAttribute, "", void *function, int attribute, int value)                            \

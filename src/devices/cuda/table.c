@@ -3,6 +3,7 @@
 
 #include "devices/cuda/formulas/formulas.h"
 #include "devices/cuda/gpu.h"
+#include "devices/cuda/kernel.h"
 #include "devices/cuda/kernels/copy.h"
 #include "devices/cuda/kmeans/kmeans.h"
 #include "devices/cuda/networks.h"
@@ -102,4 +103,5 @@ const kw_device_table kw_gpu_table = {
     .pairwise = &kw_cuda_pairwise,
     .gemm = &kw_cuda_gemm,
     .conv = &kw_cuda_conv,
+    .kernel = &kw_cuda_kernel,
 };
