@@ -38,6 +38,7 @@ if(KW_FUZZ)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(compat/warriordml)
 if(KW_TOOLS)
   add_subdirectory(io)
   add_subdirectory(cli)
