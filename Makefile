@@ -29,8 +29,9 @@ demo: all
 	    -o build/demo.csv
 
 test: build/venv/test.installed
-	@scripts/need.sh build test mpi mpich
+	@scripts/need.sh build test mpi mpich mono wine display
 	@$(call build,-DKW_TESTS=ON)
+	@$(MAKE) windows CMAKE_FLAGS='-DKW_TESTS=ON -DKW_CUDA=OFF $(CMAKE_FLAGS)'
 	@scripts/test.sh build
 
 lint: build/venv/lint.installed
@@ -45,8 +46,9 @@ bench: all build/venv/bench.installed
 
 windows:
 	@scripts/need.sh mingw windows
+	@scripts/vkd3d.sh >/dev/null
 	@libraries=$$(scripts/windows-libraries.sh) && \
-	    cmake -S . -B build/windows -DCMAKE_TOOLCHAIN_FILE=cmake/mingw.cmake -DKW_CUDA=OFF \
+	    cmake -S . -B build/windows -DCMAKE_TOOLCHAIN_FILE=cmake/mingw.cmake -DKW_CUDA=ON \
 	    -DCMAKE_FIND_ROOT_PATH="$$libraries" $(CMAKE_FLAGS) && cmake --build build/windows -j $(JOBS)
 
 clean:

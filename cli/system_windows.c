@@ -8,7 +8,8 @@
 #include "system.h"
 
 #if defined(__MINGW32__)
-int _dowildcard = 0; /* the * of a formula matches no files */
+/* The * of a formula must match no files. */
+int _dowildcard = 0; /* NOLINT(bugprone-reserved-identifier): the runtime's name */
 #endif
 
 /* Each handler is called once. The same signal then ends the process. */

@@ -43,8 +43,9 @@ static wchar_t *name_of(const char *path) {
     const bool is_ready = is_device(full) || wcsncmp(full, L"\\\\?\\", 4) == 0;
     const bool is_share = !is_ready && full[0] == L'\\';
     const wchar_t *prefix = is_ready ? L"" : is_share ? L"\\\\?\\UNC" : L"\\\\?\\";
-    wmemmove(name + wcslen(prefix), full + is_share, wcslen(full + is_share) + 1);
-    return wmemcpy(name, prefix, wcslen(prefix));
+    const size_t length = wcslen(prefix);
+    wmemmove(name + length, full + is_share, wcslen(full + is_share) + 1);
+    return wmemcpy(name, prefix, length); /* NOLINT(bugprone-not-null-terminated-result) */
 }
 
 static DWORD attributes_of(const char *path) {

@@ -13,10 +13,10 @@ files() {
     done <<<"$listed"
 }
 
-# Of the files on standard input, those that this build compiles.
+# Of the files on standard input, those that this build or the Windows one compiles.
 compiled() {
     while read -r file; do
-        ! grep -qF "/$file\"" build/compile_commands.json || echo "$file"
+        ! grep -qF "/$file\"" build/tidy/compile_commands.json || echo "$file"
     done
 }
 
@@ -38,10 +38,13 @@ fi
 echo "clang-tidy"
 # One command a file: given two, clang-tidy 14 loses track of va_start in the second pass.
 # GCC's own options are dropped.
-mkdir -p build/tidy && sed 's/ -fno-tree-forwprop//' build/compile_commands.json | $tools/python -c '
-import json, sys
-json.dump([*{entry["file"]: entry for entry in reversed(json.load(sys.stdin))}.values()], sys.stdout)
-' >build/tidy/compile_commands.json || status=1
+mkdir -p build/tidy && $tools/python -c '
+import json, os, re, sys
+text = "".join(open(name).read() for name in sys.argv[1:] if os.path.exists(name))
+text = re.sub(r" -fno-tree-forwprop| -Wa,\S+", "", re.sub(r"\]\s*\[", ",", text))
+text = text.replace("-gcc-win32", "-gcc --target=x86_64-w64-mingw32")
+json.dump([*{entry["file"]: entry for entry in reversed(json.loads(text))}.values()], sys.stdout)
+' build/{,windows/}compile_commands.json >build/tidy/compile_commands.json || status=1
 files 'c|cpp' | compiled |
     xargs -r -n 1 -P "${JOBS:-2}" "$(llvm clang-tidy)" -p build/tidy --quiet \
         --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \

@@ -36,6 +36,7 @@ for group in "$@"; do
         want wine has_program wine
         want wine64 test -x /usr/lib/wine/wine64
         ;;
+    mono) want mono-mcs has_program mcs ;;
     display) # for Direct3D under Wine
         want xvfb has_program xvfb-run
         want xauth has_program xauth

@@ -1,3 +1,9 @@
+if(WIN32)
+  add_subdirectory(warriordml)
+  add_subdirectory(windows)
+  return()
+endif()
+
 find_library(CMOCKA cmocka REQUIRED)
 
 # kw_add_test(io/npy kernweld_io) builds io/test_npy.c, links the libraries and registers "io/npy".
@@ -76,6 +82,7 @@ target_sources(test_devices_cuda_primitives PRIVATE devices/cpu/programs.c)
 target_compile_definitions(test_devices_cuda_ptx PRIVATE KW_PTXAS="${KW_PTXAS}")
 
 add_subdirectory(conformance)
+add_subdirectory(warriordml)
 
 # Without libFuzzer the target is only compiled, which keeps it from going stale.
 if(KW_FUZZ)

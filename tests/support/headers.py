@@ -61,7 +61,7 @@ class Interface:
         self.functions = {
             name: Function(*variables(result), variable_list(arguments, ","))
             for result, name, arguments in re.findall(
-                r"KW_API ([\w\s*]+)KW_CALL\s+(\w+)\((.*?)\)", text, re.S
+                r"_API ([\w\s*]+?)[A-Z]+_CALL\s+(\w+)\((.*?)\)", text, re.S
             )
         }
-        assert len(self.functions) == text.count("KW_API"), "a function was not understood"
+        assert len(self.functions) == text.count("_API "), "a function was not understood"

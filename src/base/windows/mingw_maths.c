@@ -21,6 +21,10 @@ float fmaf(float a, float b, float c) {
     return __builtin_cpu_supports("fma") ? hardware_fmaf(a, b, c) : kw_soft_fmaf(a, b, c);
 }
 
+/* Even in long doubles, multiplying out loses as many last bits as the exponent has. */
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 double pow(double base, double exponent) {
-    return (double)powl(base, exponent);
+    if (fabs(exponent) <= 1024 || !isfinite(exponent) || !isnormal(base))
+        return (double)powl(base, exponent);
+    return (double)(powl(copysign(1, base), exponent) * exp2l(exponent * log2l(fabs(base))));
 }
