@@ -30,8 +30,8 @@ demo: all
 
 test: build/venv/test.installed
 	@scripts/need.sh build test mpi mpich mono wine display
-	@$(call build,-DKW_TESTS=ON)
 	@$(MAKE) windows CMAKE_FLAGS='-DKW_TESTS=ON -DKW_CUDA=OFF $(CMAKE_FLAGS)'
+	@$(call build,-DKW_TESTS=ON)
 	@scripts/test.sh build
 
 lint: build/venv/lint.installed

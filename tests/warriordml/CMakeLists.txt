@@ -21,6 +21,9 @@ foreach(device IN LISTS devices)
   set_tests_properties(warriordml/${device} PROPERTIES ENVIRONMENT KERNWELD_DEVICE=${device}
                                                        SKIP_RETURN_CODE 77)
 endforeach()
+if(NOT KW_SANITIZE AND NOT KW_VKD3D_COMPILER) # so there is no DXBC
+  set_tests_properties(warriordml/d3d12 PROPERTIES SKIP_REGULAR_EXPRESSION "at stage 8")
+endif()
 
 kw_add_test(warriordml/faults warriordml_objects kernweld_objects)
 target_link_options(test_warriordml_faults PRIVATE
