@@ -4,7 +4,7 @@
 #   make demo    classify Fashion-MNIST on the best device present
 #   make test    the C and Python tests
 #   make lint    formatters, linters and type checks; FILES='a.c b.py' narrows it
-#   make windows the same for Windows, in build/windows/bin/, with mingw-w64
+#   make windows the DLLs and the command for Windows, in build/windows/bin/
 #   make bench   time against the rivals; ROWS='knn-*' picks rows, DEVICE=cuda the device
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
