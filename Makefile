@@ -29,13 +29,13 @@ demo: all
 	    -o build/demo.csv
 
 test: build/venv/test.installed
-	@scripts/need.sh build test mpi mpich mono wine display
+	@scripts/need.sh build test clc mpi mpich mono wine display
 	@$(MAKE) windows CMAKE_FLAGS='-DKW_TESTS=ON -DKW_CUDA=OFF $(CMAKE_FLAGS)'
 	@$(call build,-DKW_TESTS=ON)
 	@scripts/test.sh build
 
 lint: build/venv/lint.installed
-	@scripts/need.sh build test lint mpi
+	@scripts/need.sh build test clc lint mpi
 	@$(call build,-DKW_TESTS=ON -DKW_WERROR=ON)
 	@scripts/lint.sh $(FILES)
 

@@ -42,6 +42,14 @@ for group in "$@"; do
         want xauth has_program xauth
         want mesa-vulkan-drivers compgen -G '/usr/share/vulkan/icd.d/lvp_icd*'
         ;;
+    clc) # what the OpenCL C compiler runs
+        want spirv-headers has_header spirv/unified1/spirv.h
+        want clang-15 has_program clang-15
+        want llvm-15 has_program opt-15
+        want llvm-spirv-15 has_program llvm-spirv-15
+        want spirv-tools has_program spirv-link
+        want libclc-15 test -f /usr/lib/clc/spirv64-mesa3d-.spv
+        ;;
     python) want python3-venv python3 -c 'import ensurepip, venv' ;;
     lint)
         want clang-format has_program clang-format
