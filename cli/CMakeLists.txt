@@ -14,3 +14,8 @@ target_include_directories(kernweld_command PRIVATE ${PROJECT_SOURCE_DIR}/src) #
 if(MINGW)
   target_link_options(kernweld_command PRIVATE -municode)
 endif()
+if(TARGET kernweld_clc)
+  target_sources(kernweld_command PRIVATE clc.c clc_json.c)
+  target_compile_definitions(kernweld_command PRIVATE KW_WITH_CLC)
+  target_link_libraries(kernweld_command PRIVATE kernweld_clc ${CJSON})
+endif()

@@ -54,7 +54,7 @@ typedef struct command {
 } command;
 
 extern const command map_command, pairwise_command, train_command, predict_command;
-extern const command knn_command, kmeans_command, devices_command, selftest_command;
+extern const command clc_command, knn_command, kmeans_command, devices_command, selftest_command;
 
 /* Sets the fields of `settings` that are given, and leaves the operands in `arguments`. */
 outcome parse_arguments(const command *self, operands *arguments, void *settings);

@@ -9,6 +9,10 @@
 
 static const command *const commands[] = {&knn_command,      &kmeans_command,  &map_command,
                                           &pairwise_command, &train_command,   &predict_command,
+
+#ifdef KW_WITH_CLC
+                                          &clc_command,
+#endif
                                           &devices_command,  &selftest_command};
 
 static void print_overview(void) {
