@@ -20,7 +20,7 @@ typedef struct kw_kernel kw_kernel;
 
 typedef int32_t kw_language;
 enum {
-    KW_OPENCL_C = 0, /* source, on opencl */
+    KW_OPENCL_C = 0, /* source: on opencl, and with libkernweld_clc on d3d12 */
     /* Source for cs_5_0, and its compiled form, on d3d12. The arrays, up to 8, are u0, u1 and so on
      * in the order of their positions, as structured or raw buffers. The values lie end to end in
      * the constant buffer b0, each on a multiple of 4 bytes. */
@@ -51,16 +51,21 @@ KW_API kw_status KW_CALL kw_kernel_create(kw_context *context, kw_language langu
                                           const void *code, int64_t code_size, const char *entry,
                                           const kw_kernel_options *options, kw_kernel **kernel);
 
+/* The position of the argument that OpenCL C's source calls `name`. */
+KW_API kw_status KW_CALL kw_kernel_find(const kw_kernel *kernel, const char *name,
+                                        int32_t *position);
+
 enum { KW_KERNEL_READS = 0, KW_KERNEL_WRITES = 1 /* and perhaps reads */ };
 
 /* Makes an array the argument at `position`, counted from 0, until something else takes its place.
  * The kernel sees it in row-major order, whatever its strides and wherever it lies. Launches
- * already queued are not affected. NULL unsets the argument, and lets go of its array. */
+ * already queued are not affected. NULL unsets the argument, and lets go of its array. In OpenCL C
+ * its elements must be as large as those pointed to, unless either are bytes or a struct. */
 KW_API kw_status KW_CALL kw_kernel_bind(kw_kernel *kernel, int32_t position, const kw_array *array,
                                         int32_t access);
 
 /* The same for a copy of `size` bytes, up to 4096. If `value` is NULL, the argument is a pointer to
- * `size` bytes of OpenCL's local memory. */
+ * `size` bytes of OpenCL's local memory. In OpenCL C a value must be as large as its type. */
 KW_API kw_status KW_CALL kw_kernel_set(kw_kernel *kernel, int32_t position, const void *value,
                                        int64_t size);
 

@@ -66,6 +66,7 @@ add_library(kernweld_objects OBJECT
 
   ops/kernel/kernel.c
   ops/kernel/launch.c
+  ops/kernel/parameters.c
 
   ops/map/map.c
   ops/map/passes.c

@@ -417,6 +417,7 @@ int kw_coop_adam(kw_context context, const kw_coop_adam_options &options, kw_arr
 void kw_kernel_options_init(kw_kernel_options &options, long size);
 int kw_kernel_create(kw_context context, int language, const uchar &code[], long code_size,
                      const uchar &entry[], const kw_kernel_options &options, kw_kernel &kernel);
+int kw_kernel_find(kw_kernel kernel, const uchar &name[], int &position);
 int kw_kernel_bind(kw_kernel kernel, int position, kw_array array, int access);
 int kw_kernel_set(kw_kernel kernel, int position, const double &value[], long size);
 int kw_kernel_set(kw_kernel kernel, int position, const float &value[], long size);

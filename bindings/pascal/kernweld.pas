@@ -398,6 +398,8 @@ procedure kw_kernel_options_init(options: pkw_kernel_options; size: Int64);
 function kw_kernel_create(context: pkw_context; language: kw_language; code: Pointer;
   code_size: Int64; entry: PAnsiChar; options: pkw_kernel_options; kernel: ppkw_kernel): kw_status;
   cdecl; external KernweldLibrary;
+function kw_kernel_find(kernel: pkw_kernel; name: PAnsiChar; position: PInt32): kw_status;
+  cdecl; external KernweldLibrary;
 function kw_kernel_bind(kernel: pkw_kernel; position: Int32; array_: pkw_array;
   access: Int32): kw_status; cdecl; external KernweldLibrary;
 function kw_kernel_set(kernel: pkw_kernel; position: Int32; value: Pointer; size: Int64): kw_status;

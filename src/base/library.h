@@ -8,6 +8,9 @@ typedef void (*kw_symbol)(void);
 /* NULL if it cannot be loaded. Its code stays mapped after closing, as GPU drivers require. */
 kw_library *kw_library_open(const char *name);
 
+/* The same for a part of Kernweld, which is looked for beside this one first. */
+kw_library *kw_library_open_nearby(const char *name);
+
 /* NULL if there is no such function. */
 kw_symbol kw_library_find(kw_library *library, const char *name);
 

@@ -2,6 +2,7 @@
 #ifndef KW_DEVICES_KERNEL_H
 #define KW_DEVICES_KERNEL_H
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernweld_kernel.h"
@@ -31,6 +32,25 @@ typedef struct kw_argument {
     int64_t bytes;
 } kw_argument;
 
+/* What OpenCL C's source declares. What a driver does not say is unset, empty or 0. */
+typedef struct kw_parameter {
+    kw_argument_kind kind;
+    int64_t bytes; /* of a value */
+    char name[128], type[64];
+} kw_parameter;
+
+typedef struct kw_signature {
+    int32_t count;
+    kw_parameter *parameters; /* its owner frees them */
+} kw_signature;
+
+static inline kw_status kw_signature_create(kw_signature *signature, int32_t count,
+                                            kw_error *error) {
+    *signature = (kw_signature){count, calloc((size_t)count + 1, sizeof(kw_parameter))};
+    return signature->parameters ? KW_OK
+                                 : kw_fail(error, KW_NO_MEMORY, "out of memory for a kernel");
+}
+
 /* Axes past the rank have one thread, in a group of one. */
 typedef struct kw_launch {
     int32_t rank;
@@ -48,6 +68,8 @@ typedef struct kw_kernel_table {
     void (*discard)(kw_device *device, kw_shader *shader);
     kw_status (*launch)(kw_device *device, kw_shader *shader, const kw_launch *launch,
                         kw_error *error);
+    /* It lasts as long as the shader. For a language without one, it or the function is NULL. */
+    const kw_signature *(*signature)(kw_device *device, const kw_shader *shader);
 } kw_kernel_table;
 
 /* KW_UNSUPPORTED, for a language that is not among those that the device `takes`. */

@@ -10,6 +10,11 @@ kw_library *kw_library_open(const char *name) {
     return (kw_library *)module;
 }
 
+/* The program's own folder is among those searched. */
+kw_library *kw_library_open_nearby(const char *name) {
+    return kw_library_open(name);
+}
+
 kw_symbol kw_library_find(kw_library *library, const char *name) {
     return (kw_symbol)GetProcAddress((HMODULE)library, name);
 }

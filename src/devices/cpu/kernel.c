@@ -74,4 +74,4 @@ static kw_status launch(kw_device *device, kw_shader *shader, const kw_launch *g
     return kw_progress_check(self.progress, error);
 }
 
-const kw_kernel_table kw_cpu_kernel = {build, discard, launch};
+const kw_kernel_table kw_cpu_kernel = {build, discard, launch, NULL};

@@ -120,4 +120,4 @@ static kw_status launch(kw_device *device, kw_shader *shader, const kw_launch *g
     return KW_ON_GPU(gpu, error, start(gpu, ((kw_compiled *)shader)->function, given, error));
 }
 
-const kw_kernel_table kw_cuda_kernel = {build, discard, launch};
+const kw_kernel_table kw_cuda_kernel = {build, discard, launch, NULL};

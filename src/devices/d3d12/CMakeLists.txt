@@ -1,5 +1,6 @@
 # Only headers are needed: the libraries are loaded at run time.
-set(sources batch.c buffers.c d3d12.c dxbc.c interfaces.c shaders.c)
+set(sources batch.c buffers.c d3d12.c dxbc.c interfaces.c shaders.c
+            clc/dispatch.c clc/kernel.c clc/print.c clc/program.c)
 if(WIN32)
   list(APPEND sources system_windows.c)
 else()

@@ -31,6 +31,7 @@ static const kw_backend_table table = {.close = close_backend,
                                        .copy = kw_d3d12_copy,
                                        .build = kw_d3d12_build,
                                        .discard = kw_d3d12_discard,
+                                       .signature = kw_d3d12_signature,
                                        .dispatch = kw_d3d12_dispatch,
                                        .flush = kw_batch_run,
                                        .wait = kw_batch_run};
@@ -85,7 +86,7 @@ static kw_status open_device(const char *variant, const kw_context_options *opti
     if (kw_device_ordinal("d3d12", variant, &ordinal, error)) return KW_INVALID;
     kw_d3d12 *self = NULL;
     if (!probe(ordinal, &self, error) && !kw_batch_open(self, error) &&
-        !kw_root_create(self, error) && !kw_staging_open(self, error))
+        !kw_root_make(self, 1, KW_D3D12_SLOTS, &self->root, error) && !kw_staging_open(self, error))
         return kw_portable_open(&self->backend, options, host, device, error);
     if (self) close_backend(&self->backend);
     return error->status = KW_UNAVAILABLE;

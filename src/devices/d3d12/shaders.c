@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "devices/d3d12/clc/kernel.h"
 #include "devices/d3d12/dxbc.h"
 
 enum { IEEE_STRICTNESS = 1 << 13 }; /* a flag of D3DCompile */
@@ -12,15 +13,18 @@ enum { IEEE_STRICTNESS = 1 << 13 }; /* a flag of D3DCompile */
 typedef struct shader {
     kw_held *pipeline;
     kw_dxbc_needs needs;
+    kw_clc_kernel *opencl_c; /* in place of both */
 } shader;
 
-kw_status kw_root_create(kw_d3d12 *self, kw_error *error) {
-    D3D12_ROOT_PARAMETER parameters[1 + KW_D3D12_SLOTS] = {
-        {.ParameterType = D3D12_ROOT_PARAMETER_TYPE_CBV}};
-    for (UINT slot = 0; slot < KW_D3D12_SLOTS; slot++)
-        parameters[1 + slot] = (D3D12_ROOT_PARAMETER){
-            .ParameterType = D3D12_ROOT_PARAMETER_TYPE_UAV, .Descriptor.ShaderRegister = slot};
-    const D3D12_ROOT_SIGNATURE_DESC description = {.NumParameters = KW_COUNT_OF(parameters),
+kw_status kw_root_make(kw_d3d12 *self, int32_t constants, int32_t buffers,
+                       ID3D12RootSignature **root, kw_error *error) {
+    D3D12_ROOT_PARAMETER parameters[32];
+    for (int32_t i = 0; i < constants + buffers; i++)
+        parameters[i] = (D3D12_ROOT_PARAMETER){
+            .ParameterType =
+                i < constants ? D3D12_ROOT_PARAMETER_TYPE_CBV : D3D12_ROOT_PARAMETER_TYPE_UAV,
+            .Descriptor.ShaderRegister = (UINT)(i < constants ? i : i - constants)};
+    const D3D12_ROOT_SIGNATURE_DESC description = {.NumParameters = (UINT)(constants + buffers),
                                                    .pParameters = parameters};
     ID3DBlob *blob = NULL;
     HRESULT result =
@@ -28,7 +32,7 @@ kw_status kw_root_create(kw_d3d12 *self, kw_error *error) {
     if (SUCCEEDED(result))
         result = ID3D12Device_CreateRootSignature(
             self->device, 0, ID3D10Blob_GetBufferPointer(blob), ID3D10Blob_GetBufferSize(blob),
-            &kw_iid_root_signature, (void **)&self->root);
+            &kw_iid_root_signature, (void **)root);
     kw_com_release(blob);
     return kw_d3d12_check(self, "CreateRootSignature", result, error);
 }
@@ -62,24 +66,40 @@ bool kw_d3d12_compiles(const kw_direct3d *api) {
     return works;
 }
 
-static kw_status make_pipeline(kw_d3d12 *self, const void *bytes, int64_t size, kw_shader **made,
-                               kw_error *error) {
-    shader built = {0};
-    if (kw_dxbc_read(bytes, size, &built.needs, error)) return KW_INVALID;
-    const D3D12_COMPUTE_PIPELINE_STATE_DESC description = {.pRootSignature = self->root,
-                                                           .CS = {bytes, (SIZE_T)size}};
-    void *pipeline = NULL;
+kw_status kw_pipeline_create(kw_d3d12 *self, ID3D12RootSignature *root, const void *code,
+                             int64_t size, kw_held **pipeline, kw_error *error) {
+    const D3D12_COMPUTE_PIPELINE_STATE_DESC description = {.pRootSignature = root,
+                                                           .CS = {code, (SIZE_T)size}};
+    void *made = NULL;
     const HRESULT result = ID3D12Device_CreateComputePipelineState(self->device, &description,
-                                                                   &kw_iid_pipeline, &pipeline);
+                                                                   &kw_iid_pipeline, &made);
     if (kw_d3d12_check(self, "CreateComputePipelineState", result, error))
         return error->status = result == E_OUTOFMEMORY || self->loss ? error->status : KW_INVALID;
-    if (kw_held_create(pipeline, &built.pipeline, error)) return KW_NO_MEMORY;
+    return kw_held_create(made, pipeline, error);
+}
+
+static void release(const shader *built) {
+    if (built->pipeline) kw_held_release(built->pipeline);
+    if (built->opencl_c) kw_clc_discard(built->opencl_c);
+}
+
+/* Takes `built` over, even if it fails. */
+static kw_status keep(shader built, kw_shader **made, kw_error *error) {
     if (!(*made = malloc(sizeof built))) {
-        kw_held_release(built.pipeline);
+        release(&built);
         return kw_fail(error, KW_NO_MEMORY, "out of memory for a kernel");
     }
     *(shader *)*made = built;
     return KW_OK;
+}
+
+static kw_status make_pipeline(kw_d3d12 *self, const void *bytes, int64_t size, kw_shader **made,
+                               kw_error *error) {
+    shader built = {0};
+    if (kw_dxbc_read(bytes, size, &built.needs, error)) return KW_INVALID;
+    if (kw_pipeline_create(self, self->root, bytes, size, &built.pipeline, error))
+        return error->status;
+    return keep(built, made, error);
 }
 
 kw_status kw_d3d12_build(kw_backend *backend, const kw_kernel_code *code, kw_shader **made,
@@ -87,7 +107,13 @@ kw_status kw_d3d12_build(kw_backend *backend, const kw_kernel_code *code, kw_sha
     kw_d3d12 *self = kw_d3d12_of(backend);
     if (kw_d3d12_alive(self, error)) return KW_DEVICE_FAILED;
     if (code->language == KW_DXBC) return make_pipeline(self, code->bytes, code->size, made, error);
-    if (code->language != KW_HLSL) return kw_refuse_language(backend->name, "HLSL or DXBC", error);
+    if (code->language == KW_OPENCL_C) {
+        shader built = {0};
+        const kw_status status = kw_clc_build(self, code, &built.opencl_c, error);
+        return status ? status : keep(built, made, error);
+    }
+    if (code->language != KW_HLSL)
+        return kw_refuse_language(backend->name, "HLSL, DXBC or OpenCL C", error);
     if (!backend->compiles)
         return kw_fail(error, KW_UNSUPPORTED,
                        "%s has no HLSL compiler that knows buffers: it needs Microsoft's "
@@ -104,8 +130,13 @@ kw_status kw_d3d12_build(kw_backend *backend, const kw_kernel_code *code, kw_sha
 
 void kw_d3d12_discard(kw_backend *backend, kw_shader *built) {
     (void)backend;
-    kw_held_release(((shader *)built)->pipeline);
+    release(built);
     free(built);
+}
+
+const kw_signature *kw_d3d12_signature(const kw_shader *built) {
+    const kw_clc_kernel *kernel = ((const shader *)built)->opencl_c;
+    return kernel ? &kernel->signature : NULL;
 }
 
 /* A GPU checks none of this: it would hang, or compute something else. */
@@ -155,6 +186,7 @@ kw_status kw_d3d12_dispatch(kw_backend *backend, kw_shader *built, const kw_laun
                             kw_error *error) {
     kw_d3d12 *self = kw_d3d12_of(backend);
     const shader *code = built;
+    if (code->opencl_c) return kw_clc_dispatch(self, code->opencl_c, launch, error);
     int64_t bytes = 0, offset = 0;
     if (check_shape(&code->needs, launch, error) ||
         check_arguments(&code->needs, launch, &bytes, error) ||

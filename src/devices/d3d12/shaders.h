@@ -1,4 +1,5 @@
-/* Shaders of model 5.0. All share one root signature: the values at b0, and buffers from u0. */
+/* Shaders of model 5.0. All share one root signature: the values at b0, and buffers from u0.
+ * OpenCL C is handed to clc/. */
 #ifndef KW_DEVICES_D3D12_SHADERS_H
 #define KW_DEVICES_D3D12_SHADERS_H
 
@@ -6,7 +7,13 @@
 
 enum { KW_CONSTANT_BYTES = 65536, KW_MOST_GROUPS_ON_AXIS = 65535 };
 
-kw_status kw_root_create(kw_d3d12 *self, kw_error *error);
+/* A signature of root descriptors, up to 32: constant buffers from b0, then buffers from u0. */
+kw_status kw_root_make(kw_d3d12 *self, int32_t constants, int32_t buffers,
+                       ID3D12RootSignature **root, kw_error *error);
+
+/* Code that the driver refuses is KW_INVALID. */
+kw_status kw_pipeline_create(kw_d3d12 *self, ID3D12RootSignature *root, const void *code,
+                             int64_t size, kw_held **pipeline, kw_error *error);
 
 /* Whether there is a compiler that knows buffers: older vkd3d and Wine have one that does not. */
 bool kw_d3d12_compiles(const kw_direct3d *api);
@@ -15,6 +22,7 @@ bool kw_d3d12_compiles(const kw_direct3d *api);
 kw_status kw_d3d12_build(kw_backend *backend, const kw_kernel_code *code, kw_shader **shader,
                          kw_error *error);
 void kw_d3d12_discard(kw_backend *backend, kw_shader *shader);
+const kw_signature *kw_d3d12_signature(const kw_shader *shader);
 kw_status kw_d3d12_dispatch(kw_backend *backend, kw_shader *shader, const kw_launch *launch,
                             kw_error *error);
 

@@ -8,9 +8,7 @@
 
 typedef struct shader {
     void *program, *kernel;
-    int32_t argument_count;
-    /* KW_ARGUMENT_UNSET where the driver does not say. A driver would take a value for a buffer. */
-    kw_argument_kind kinds[KW_MAX_KERNEL_ARGUMENTS];
+    kw_signature signature;
 } shader;
 
 static kw_opencl *opencl_of(kw_backend *backend) {
@@ -72,6 +70,7 @@ static void discard(kw_backend *backend, kw_shader *built) {
     shader *code = built;
     if (code->kernel) (void)self->loader.clReleaseKernel(code->kernel);
     if (code->program) (void)self->loader.clReleaseProgram(code->program);
+    free(code->signature.parameters);
     free(code);
 }
 
@@ -108,26 +107,39 @@ static kw_status compile(const kw_opencl *self, const kw_kernel_code *code, shad
     return kw_opencl_check("clBuildProgram", result, error);
 }
 
+/* Leaves what the driver does not say as it is. */
+static void describe(const kw_loader *loader, void *kernel, uint32_t position, kw_parameter *it) {
+    uint32_t space = 0;
+    if (loader->clGetKernelArgInfo(kernel, position, CL_KERNEL_ARG_ADDRESS_QUALIFIER, sizeof space,
+                                   &space, NULL))
+        return;
+    it->kind = space == CL_KERNEL_ARG_ADDRESS_PRIVATE ? KW_ARGUMENT_VALUE
+               : space == CL_KERNEL_ARG_ADDRESS_LOCAL ? KW_ARGUMENT_LOCAL
+                                                      : KW_ARGUMENT_ARRAY;
+    (void)loader->clGetKernelArgInfo(kernel, position, CL_KERNEL_ARG_NAME, sizeof it->name - 1,
+                                     it->name, NULL);
+    (void)loader->clGetKernelArgInfo(kernel, position, CL_KERNEL_ARG_TYPE_NAME, sizeof it->type - 1,
+                                     it->type, NULL);
+}
+
 static kw_status find_entry(const kw_loader *loader, const char *entry, shader *built,
                             kw_error *error) {
-    int32_t result = 0;
+    int32_t result = 0, count = 0;
     built->kernel = loader->clCreateKernel(built->program, entry, &result);
     if (result == CL_INVALID_KERNEL_NAME)
         return kw_fail(error, KW_INVALID, "the code has no kernel \"%s\"", entry);
     if (kw_opencl_check("clCreateKernel", result, error) ||
         KW_OPENCL_CALL(loader, error, clGetKernelInfo, built->kernel, CL_KERNEL_NUM_ARGS,
-                       sizeof built->argument_count, &built->argument_count, NULL))
+                       sizeof count, &count, NULL) ||
+        kw_signature_create(&built->signature, count, error))
         return error->status;
-    for (int32_t i = 0; i < built->argument_count && i < KW_COUNT_OF(built->kinds); i++) {
-        uint32_t space = 0;
-        if (loader->clGetKernelArgInfo(built->kernel, (uint32_t)i, CL_KERNEL_ARG_ADDRESS_QUALIFIER,
-                                       sizeof space, &space, NULL))
-            break;
-        built->kinds[i] = space == CL_KERNEL_ARG_ADDRESS_PRIVATE ? KW_ARGUMENT_VALUE
-                          : space == CL_KERNEL_ARG_ADDRESS_LOCAL ? KW_ARGUMENT_LOCAL
-                                                                 : KW_ARGUMENT_ARRAY;
-    }
+    for (int32_t i = 0; i < count; i++)
+        describe(loader, built->kernel, (uint32_t)i, &built->signature.parameters[i]);
     return KW_OK;
+}
+
+static const kw_signature *signature_of(const kw_shader *built) {
+    return &((const shader *)built)->signature;
 }
 
 static kw_status build(kw_backend *backend, const kw_kernel_code *code, kw_shader **made,
@@ -148,10 +160,6 @@ static kw_status build(kw_backend *backend, const kw_kernel_code *code, kw_shade
 static kw_status set_argument(const kw_loader *loader, const shader *code, int32_t position,
                               const kw_argument *argument, kw_error *error) {
     static const char *const kinds[] = {"", "an array", "a value", "local memory"};
-    const kw_argument_kind wanted = code->kinds[position];
-    if (wanted && wanted != argument->kind)
-        return kw_fail(error, KW_INVALID, "argument %d is %s, but the kernel takes %s", position,
-                       kinds[argument->kind], kinds[wanted]);
     const bool is_array = argument->kind == KW_ARGUMENT_ARRAY;
     const int32_t result = loader->clSetKernelArg(
         code->kernel, (uint32_t)position, is_array ? sizeof(void *) : (size_t)argument->bytes,
@@ -166,9 +174,9 @@ static kw_status dispatch(kw_backend *backend, kw_shader *built, const kw_launch
                           kw_error *error) {
     kw_opencl *self = opencl_of(backend);
     const shader *code = built;
-    if (launch->argument_count != code->argument_count)
+    if (launch->argument_count != code->signature.count)
         return kw_fail(error, KW_INVALID, "the kernel takes %d arguments, but %d are set",
-                       code->argument_count, launch->argument_count);
+                       code->signature.count, launch->argument_count);
     for (int32_t i = 0; i < launch->argument_count; i++)
         if (set_argument(&self->loader, code, i, &launch->arguments[i], error)) return KW_INVALID;
     size_t offset[3], threads[3], group[3];
@@ -205,6 +213,7 @@ const kw_backend_table kw_opencl_table = {.close = close_backend,
                                           .copy = copy,
                                           .build = build,
                                           .discard = discard,
+                                          .signature = signature_of,
                                           .dispatch = dispatch,
                                           .flush = flush,
                                           .wait = finish};

@@ -36,6 +36,7 @@ typedef struct kw_backend_table {
     kw_status (*build)(kw_backend *backend, const kw_kernel_code *code, kw_shader **shader,
                        kw_error *error);
     void (*discard)(kw_backend *backend, kw_shader *shader);
+    const kw_signature *(*signature)(const kw_shader *shader);
     /* The `data` of an array is its buffer. */
     kw_status (*dispatch)(kw_backend *backend, kw_shader *shader, const kw_launch *launch,
                           kw_error *error);

@@ -14,6 +14,10 @@ static void discard(kw_device *device, kw_shader *shader) {
     backend->table->discard(backend, shader);
 }
 
+static const kw_signature *signature_of(kw_device *device, const kw_shader *shader) {
+    return kw_portable_of(device)->backend->table->signature(shader);
+}
+
 /* Turns the array's address into a buffer. */
 static kw_status find_buffer(kw_portable *self, kw_argument *array, kw_loan *copy,
                              kw_error *error) {
@@ -51,4 +55,4 @@ static kw_status launch(kw_device *device, kw_shader *shader, const kw_launch *g
     return status;
 }
 
-const kw_kernel_table kw_portable_kernel = {build, discard, launch};
+const kw_kernel_table kw_portable_kernel = {build, discard, launch, signature_of};

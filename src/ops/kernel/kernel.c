@@ -65,6 +65,8 @@ static kw_status create(kw_context *context, kw_kernel_code code, const kw_kerne
         destroy(&kernel->resource);
         return status;
     }
+    const kw_kernel_table *table = context->device->table->kernel;
+    if (table->signature) kernel->signature = table->signature(context->device, kernel->shader);
     kw_context_retain(context);
     *created = kernel;
     return KW_OK;
@@ -116,6 +118,9 @@ static kw_status bind(kw_kernel *kernel, int32_t position, const kw_array *array
         if (written ? kw_array_check_output(context, array, "the array", &array->buffer.view, error)
                     : kw_array_check_input(context, array, "the array", error))
             return KW_INVALID;
+        if (kw_check_argument(kernel->signature, position, KW_ARGUMENT_ARRAY,
+                              kw_type_size(array->buffer.view.type), error))
+            return KW_INVALID;
         kw_resource_retain(kw_array_resource(array));
         binding = (kw_binding){{.kind = KW_ARGUMENT_ARRAY, .written = written}, array};
     }
@@ -139,6 +144,8 @@ static kw_status set(kw_kernel *kernel, int32_t position, const void *value, int
         return kw_fail(error, KW_INVALID, "size is %" PRId64 ", but must be 1 to %d", size,
                        longest);
     kw_argument argument = {.kind = value ? KW_ARGUMENT_VALUE : KW_ARGUMENT_LOCAL, .bytes = size};
+    if (kw_check_argument(kernel->signature, position, argument.kind, size, error))
+        return KW_INVALID;
     if (value) {
         argument.data = kw_allocate(&kernel->context->memory, size, error);
         if (!argument.data) return KW_NO_MEMORY;

@@ -15,9 +15,14 @@ struct kw_kernel {
     kw_resource resource;
     kw_context *context;
     kw_shader *shader;
-    kw_mutex mutex; /* guards the rest */
-    int32_t count;  /* no argument from here on is set */
+    const kw_signature *signature; /* the shader's, or NULL */
+    kw_mutex mutex;                /* guards the rest */
+    int32_t count;                 /* no argument from here on is set */
     kw_binding bindings[KW_MAX_KERNEL_ARGUMENTS];
 };
+
+/* `bytes` are a value's, or those of an array's element. `signature` may be NULL. */
+kw_status kw_check_argument(const kw_signature *signature, int32_t position, kw_argument_kind kind,
+                            int64_t bytes, kw_error *error);
 
 #endif
