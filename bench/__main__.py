@@ -7,6 +7,7 @@ from fnmatch import fnmatch
 import kernweld as kw
 
 from . import (
+    clc,
     formulas,
     hmlp,
     kmeans,
@@ -23,7 +24,7 @@ from .harness import Row, Skipped, WrongAnswer
 from .machine import Machine
 
 # A family of workloads is a module with a `rows(machine)` function, and an entry here.
-FAMILIES = (knn, knn_memory, formulas, products, kmeans, nn, hmlp, pascal, streaming, ranks)
+FAMILIES = (knn, knn_memory, formulas, products, kmeans, nn, hmlp, pascal, streaming, ranks, clc)
 
 
 def run(row: Row, machine: Machine, explain: bool) -> str:
