@@ -1,7 +1,8 @@
 # kw_add_hmlp_test(NAME SOURCE) registers "hmlp/NAME".
 function(kw_add_hmlp_test name source)
   add_executable(test_hmlp_${name} ${source})
-  target_link_libraries(test_hmlp_${name} PRIVATE hmlp test_support kernweld ${CMOCKA} Threads::Threads)
+  target_link_libraries(test_hmlp_${name} PRIVATE hmlp test_support kernweld ${CMOCKA}
+                                                 Threads::Threads)
   add_test(NAME hmlp/${name} COMMAND test_hmlp_${name})
 endfunction()
 
@@ -56,5 +57,6 @@ set(ranks ${MPIEXEC_EXECUTABLE} -n 2 $<TARGET_FILE:test_hmlp_ranks>)
 add_test(NAME hmlp/starts_mpi COMMAND ${ranks})
 add_test(NAME hmlp/joins_mpi COMMAND ${ranks} started)
 set(open_mpi OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1
-             OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo)
+             OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_btl=self,vader
+             OMPI_MCA_oob_tcp_if_include=lo)
 set_tests_properties(hmlp/starts_mpi hmlp/joins_mpi PROPERTIES ENVIRONMENT "${open_mpi}")
