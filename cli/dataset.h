@@ -36,6 +36,12 @@ typedef struct data_source {
     split *split; /* or NULL. It is drawn, and only its rows are read */
 } data_source;
 
+/* About how many multiply-adds a small network takes for so many passes over the data. */
+static inline double work_of_passes(const data_source *source, double passes) {
+    enum { WEIGHTS_PER_VALUE = 256 };
+    return glimpse_of(source->path, &source->csv).values * WEIGHTS_PER_VALUE * passes;
+}
+
 outcome load_dataset(kw_context *context, const data_source *source, dataset *data);
 void release_dataset(dataset *data);
 

@@ -9,7 +9,7 @@
 
 const option device_options[] = {
     {"--device", "NAME", OPTION_TEXT, offsetof(device_settings, name),
-     .help = "auto, cpu, cuda or another that 'kernweld devices' lists"},
+     .help = "auto, cpu, cuda, opencl, d3d12, or as 'kernweld devices' lists"},
     {"--threads", "N", OPTION_INTEGER, offsetof(device_settings, threads),
      .help = "CPU threads (default: all that are allowed)", .least = 1},
     {"--memory-limit", "SIZE", OPTION_SIZE, offsetof(device_settings, memory_limit),
@@ -22,6 +22,10 @@ static outcome open_context(const device_settings *settings, bool is_shared, kw_
     kw_context_options options;
     kw_context_options_init(&options, sizeof options);
     options.threads = (int32_t)settings->threads;
+    /* Ranks see the same files, and so make the same choice. */
+    if (settings->work > 0 && settings->work < 0x1p62)
+        options.expected_work = (int64_t)settings->work;
+    options.needs_f64 = settings->needs_f64;
     if (settings->memory_limit) options.memory_limit = settings->memory_limit;
     if (settings->memory_limit || is_shared) map_large_tables(options.memory_limit);
     if (is_shared) return join_ranks(settings->name, &options, context);

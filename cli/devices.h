@@ -8,6 +8,9 @@
 typedef struct device_settings {
     const char *name;
     int64_t threads, memory_limit;
+    /* What a subcommand foresees of its job, for "auto": see kw_context_options. */
+    double work; /* 0: unknown */
+    bool needs_f64;
 } device_settings;
 
 extern const option device_options[];

@@ -1,6 +1,7 @@
 /* `kernweld map` and `kernweld pairwise`: a formula over files. */
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -205,6 +206,25 @@ static void release_job(formula_job *job) {
         free(job->settings.inputs[role].values);
 }
 
+static outcome choose_device(formula_job *job, bool pairwise) {
+    formula_settings *settings = &job->settings;
+    double values = 1, rows = 1; /* of the j side, or of a map; and of the i side */
+    bool is_wide = false;
+    for (int i = 0; i < job->inputs.count; i++) {
+        const binding *given = &job->inputs.each[i];
+        if (!given->path) continue;
+        const glimpse seen = glimpse_of(given->path, &settings->csv);
+        if (given->role == KW_ROLE_I)
+            rows = fmax(rows, seen.rows);
+        else
+            values = fmax(values, seen.values);
+        is_wide |= seen.is_wide;
+    }
+    settings->device.work = rows * values;
+    settings->device.needs_f64 = settings->precision ? settings->precision == 2 : is_wide;
+    return (pairwise ? open_shared_device : open_device)(&settings->device, &job->context);
+}
+
 static outcome run_formula(const command *self, operands arguments) {
     const bool pairwise = self == &pairwise_command;
     formula_job job = {.settings = {.reduction = pairwise ? -1 : KW_REDUCE_NONE, .output = "-"},
@@ -212,8 +232,7 @@ static outcome run_formula(const command *self, operands arguments) {
     outcome result = parse_arguments(self, &arguments, &job.settings);
     if (!result) result = check_settings(&job.settings);
     if (!result) result = read_arguments(&job, arguments);
-    if (!result)
-        result = (pairwise ? open_shared_device : open_device)(&job.settings.device, &job.context);
+    if (!result) result = choose_device(&job, pairwise);
     if (!result && rank_count() > 1 && job.settings.reduction == KW_REDUCE_NONE)
         result = misuse("ranks share a reduction, but not --reduce none");
     if (!result) result = load_bindings(&job.inputs, &job.settings.csv);

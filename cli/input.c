@@ -28,7 +28,7 @@ void map_large_tables(int64_t memory_limit) {
     tables.memory_limit = memory_limit;
 }
 
-kw_status try_table(const char *path, const csv_settings *csv, kw_table **table, char *message) {
+static kw_table_options options_for(const csv_settings *csv) {
     kw_table_options options;
     kw_table_options_init(&options, sizeof options);
     options.map_from = tables.map_from;
@@ -38,7 +38,29 @@ kw_status try_table(const char *path, const csv_settings *csv, kw_table **table,
     options.header = csv->header - 1;
     options.separator = (const int32_t[]){0, ',', ';', '\t', ' ', '|'}[csv->separator];
     options.decimal = (const int32_t[]){0, '.', ','}[csv->decimal];
+    return options;
+}
+
+kw_status try_table(const char *path, const csv_settings *csv, kw_table **table, char *message) {
+    const kw_table_options options = options_for(csv);
     return kw_table_load(path, &options, table, message, KW_MESSAGE_SIZE);
+}
+
+glimpse glimpse_of(const char *path, const csv_settings *csv) {
+    kw_table_options options = options_for(csv);
+    options.map_from = 0;
+    options.memory_limit = KW_MIB;
+    kw_table *table = NULL;
+    if (!is_plain_file(path) || kw_table_load(path, &options, &table, NULL, 0))
+        return (glimpse){1 << 20, 1 << 24, true};
+    const kw_type type = kw_table_type(table);
+    glimpse seen = {1, 1, type == KW_F64 || type == KW_I32 || type == KW_I64};
+    for (int32_t axis = 0; axis < kw_table_rank(table); axis++) {
+        seen.values *= (double)kw_table_shape(table, axis);
+        if (axis == 0) seen.rows = seen.values;
+    }
+    kw_table_destroy(table);
+    return seen;
 }
 
 outcome load_table(const char *path, const csv_settings *csv, kw_table **table) {

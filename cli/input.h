@@ -24,6 +24,15 @@ outcome load_table(const char *path, const csv_settings *csv, kw_table **table);
 /* The same, but a failure's cause goes to `message`, of KW_MESSAGE_SIZE, and is not printed. */
 kw_status try_table(const char *path, const csv_settings *csv, kw_table **table, char *message);
 
+/* A file's size, as far as a quick look tells. A pipe, or a file that is long to read, counts as
+ * large and wide. */
+typedef struct glimpse {
+    double rows, values;
+    bool is_wide; /* a formula of it computes in f64 */
+} glimpse;
+
+glimpse glimpse_of(const char *path, const csv_settings *csv);
+
 /* A read-only array over a table's elements, from the one at `offset`. */
 kw_status wrap_table(kw_context *context, const kw_table *table, int64_t offset, int32_t rank,
                      const int64_t *shape, const int64_t *strides, kw_array **array);

@@ -172,6 +172,14 @@ static void summarise(const kmeans_job *job) {
          job->iterations, job->iterations == 1 ? "" : "s");
 }
 
+static outcome choose_device(kmeans_job *job, const char *path) {
+    enum { TYPICAL_ITERATIONS = 25 };
+    kmeans_settings *settings = &job->settings;
+    settings->device.work =
+        glimpse_of(path, &settings->csv).values * (double)settings->k * TYPICAL_ITERATIONS;
+    return open_shared_device(&settings->device, &job->context);
+}
+
 static outcome run_kmeans(operands arguments) {
     kw_kmeans_options defaults;
     kw_kmeans_options_init(&defaults, sizeof defaults);
@@ -181,7 +189,7 @@ static outcome run_kmeans(operands arguments) {
                                    .output = "-"}};
     outcome result = parse_arguments(&kmeans_command, &arguments, &job.settings);
     if (!result) result = check_settings(&job.settings);
-    if (!result) result = open_shared_device(&job.settings.device, &job.context);
+    if (!result) result = choose_device(&job, arguments.values[0]);
     if (!result) result = load_inputs(&job, arguments.values[0]);
     if (!result && is_first_rank()) result = open_outputs(&job);
     if (!result) result = find_clusters(&job);

@@ -239,12 +239,20 @@ static void release_job(knn_job *job) {
         release_input(inputs[i]);
 }
 
+static outcome choose_device(knn_job *job, operands paths) {
+    knn_settings *settings = &job->settings;
+    settings->device.work = glimpse_of(paths.values[0], &settings->csv).values *
+                            glimpse_of(paths.values[paths.count - 1], &settings->csv).rows;
+    settings->device.needs_f64 = job->formula;
+    return open_shared_device(&settings->device, &job->context);
+}
+
 static outcome run_knn(operands arguments) {
     knn_job job = {.settings = {.limit = -1, .radius = NAN, .max_distance = NAN, .output = "-"}};
     outcome result = parse_arguments(&knn_command, &arguments, &job.settings);
     if (!result) result = check_settings(&job.settings, arguments.count == 1);
     if (!result) result = read_metric(&job);
-    if (!result) result = open_shared_device(&job.settings.device, &job.context);
+    if (!result) result = choose_device(&job, arguments);
     if (!result) result = load_inputs(&job, arguments);
     if (!result && is_first_rank()) result = open_outputs(&job);
     if (!result) result = search(&job);

@@ -137,6 +137,7 @@ static outcome run_predict(operands arguments) {
     if (result) return result;
     job.settings.source.path = arguments.values[1];
     job.settings.source.labels = arguments.count > 2 ? arguments.values[2] : NULL;
+    job.settings.device.work = work_of_passes(&job.settings.source, 1);
     result = open_device(&job.settings.device, &job.context);
     if (!result) result = load_model(job.context, arguments.values[0], &job.model);
     if (!result) result = load_samples(&job);

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "devices.h"
 #include "neighbours.h"
@@ -209,6 +210,7 @@ static void examine(subject *device, const trial *self) {
     for (int i = 0; i < COUNT_OF(routes); i++) {
         /* Those cases are for the screens alone, and the slowest by far. */
         if (self->test->kind == SAMPLE_SAME_SIGN && routes[i].method == KW_METHOD_PLAIN) continue;
+        if (device->lacks_f64 && routes[i].method == KW_METHOD_PLAIN) continue;
         neighbours found = {0};
         const outcome result = answer(device->context, self, routes[i], self->test->k, &found);
         record(device, self->test->name, routes[i].name, result,
@@ -231,14 +233,20 @@ static outcome run_cases(kw_context *oracle, subject *devices, int count) {
     return result;
 }
 
+static outcome open_subject(const device_settings *settings, subject *device) {
+    if (open_device(settings, &device->context)) return FAILURE;
+    device->lacks_f64 = strstr(device_of(device->context).description, ", no f64");
+    return SUCCESS;
+}
+
 static outcome open_subjects(device_settings settings, subject *devices, int *count) {
-    if (settings.name) return open_device(&settings, &devices[(*count)++].context);
+    if (settings.name) return open_subject(&settings, &devices[(*count)++]);
     device_entry entry;
     for (int32_t position = 0; *count < MOST_DEVICES && list_device(position, &entry); position++) {
         settings.name = entry.name;
         if (!entry.works)
             printf("%s: not tested: %s\n", entry.name, entry.description);
-        else if (open_device(&settings, &devices[(*count)++].context))
+        else if (open_subject(&settings, &devices[(*count)++]))
             return FAILURE;
     }
     return SUCCESS;

@@ -9,6 +9,7 @@
 typedef struct subject {
     kw_context *context;
     int passed, failed;
+    bool lacks_f64; /* so the checks that compute in it are left out */
 } subject;
 
 /* Counts one check of the thing called `name`, and prints it if it failed. `result` is that of

@@ -131,6 +131,7 @@ static bool is_right(const formula_case *test, const double *x, const double *y,
 
 void examine_formulas(subject *device) {
     for (const formula_case *test = cases; test < cases + COUNT_OF(cases); test++) {
+        if (device->lacks_f64 && test->type == KW_F64) continue;
         double *x = allocate(ROWS, width_of(test), sizeof *x);
         double *y = allocate(COLUMNS, width_of(test), sizeof *y);
         double *found = allocate(ROWS, COLUMNS, sizeof *found);

@@ -88,6 +88,7 @@ outcome examine_products(subject *device) {
     for (const product_case *test = cases; test < cases + COUNT_OF(cases); test++) {
         for (int t = 0; t < COUNT_OF(types); t++) {
             if (test->strassen && types[t] == KW_F16) continue;
+            if (device->lacks_f64 && types[t] == KW_F64) continue;
             const outcome result =
                 check(device->context, compute(device->context, test, types[t], values));
             record(device, test->name, type_names[t], result, !result && is_right(test, values));

@@ -17,6 +17,9 @@ int run_command(int count, char **values);
 /* Sends `handler` the signals that ask a process to stop, save those that it is set to ignore. */
 void handle_stop_signals(void (*handler)(int number));
 
+/* Whether it is a file that can be read twice, as a pipe cannot. */
+bool is_plain_file(const char *path);
+
 bool errors_go_to_a_terminal(void);
 
 #endif

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "report.h"
@@ -13,6 +14,11 @@ void handle_stop_signals(void (*handler)(int number)) {
         action.sa_handler = handler;
         (void)sigaction(numbers[i], &action, NULL);
     }
+}
+
+bool is_plain_file(const char *path) {
+    struct stat about;
+    return strcmp(path, "-") != 0 && stat(path, &about) == 0 && S_ISREG(about.st_mode);
 }
 
 bool errors_go_to_a_terminal(void) {

@@ -18,6 +18,12 @@ void handle_stop_signals(void (*handler)(int number)) {
     (void)signal(SIGBREAK, handler);
 }
 
+/* Opening a pipe to ask would use it up, so its name must tell. */
+bool is_plain_file(const char *path) {
+    return strcmp(path, "-") != 0 && strncmp(path, "\\\\.\\", 4) != 0 &&
+           strncmp(path, "//./", 4) != 0 && strcasecmp(path, "con") != 0;
+}
+
 bool errors_go_to_a_terminal(void) {
     DWORD mode;
     return GetConsoleMode(GetStdHandle(STD_ERROR_HANDLE), &mode);

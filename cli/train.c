@@ -188,13 +188,21 @@ static outcome train(train_job *job) {
     return job->plot_file ? commit_outputs(&job->files) : SUCCESS;
 }
 
+static outcome choose_device(train_job *job) {
+    train_settings *settings = &job->settings;
+    settings->device.work =
+        work_of_passes(&settings->lesson.source, 3 * (double)settings->training.epochs);
+    settings->device.needs_f64 = settings->lesson.precision == 2;
+    return open_shared_device(&settings->device, &job->context);
+}
+
 static outcome run_train(operands arguments) {
     train_job job = {.settings = {.lesson.validation = 0.1, .optimizer = KW_ADAM}};
     kw_train_options_init(&job.settings.training, sizeof job.settings.training);
     job.settings.training.epochs = 10;
     outcome result = parse_arguments(&train_command, &arguments, &job.settings);
     if (!result) result = check_settings(&job.settings, arguments);
-    if (!result) result = open_shared_device(&job.settings.device, &job.context);
+    if (!result) result = choose_device(&job);
     if (!result) result = prepare_lesson(job.context, &job.settings.lesson, &job.lesson);
     if (!result) result = upload_samples(&job);
     if (!result && is_first_rank()) result = open_outputs(&job);

@@ -24,6 +24,10 @@ for group in "$@"; do
         want g++ has_program "${CXX:-c++}"
         want fp-compiler has_program fpc
         want libcmocka-dev has_header cmocka.h
+        want libvkd3d-dev has_header vkd3d/vkd3d_types.h
+        want mesa-vulkan-drivers compgen -G '/usr/share/vulkan/icd.d/lvp_icd*'
+        want pocl-opencl-icd test -f /etc/OpenCL/vendors/pocl.icd
+        want oclgrind has_program oclgrind
         want locales test -f /usr/share/i18n/locales/de_DE
         ;;
     mingw) want gcc-mingw-w64-x86-64-win32 has_program x86_64-w64-mingw32-gcc-win32 ;;

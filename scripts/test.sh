@@ -10,6 +10,8 @@ rm -rf "$reports" && mkdir "$reports"
 export KERNWELD_COMMAND=$build/bin/kernweld KERNWELD_LIBRARY=$build/lib/libkernweld.so
 # Without the data, the tests that read it are skipped.
 fashion=$(scripts/fashion.sh) && export KERNWELD_FASHION=$fashion
+# Without a vkd3d that compiles HLSL, the tests on d3d12 are skipped too.
+scripts/vkd3d.sh >/dev/null
 # A locale with a decimal comma, made here so that the system's own stay as they are.
 mkdir -p "$build/locales" && localedef -i de_DE -f UTF-8 "$build/locales/de_DE.UTF-8"
 

@@ -1,7 +1,9 @@
 # Each program runs on the CPU and CUDA as the others do, and then once on each further device.
 add_library(conformance_suite STATIC suite.c)
 target_link_libraries(conformance_suite PUBLIC test_support PRIVATE kernweld_headers)
-find_program(KW_OCLGRIND oclgrind)
+find_library(KW_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind)
+set(simulated KERNWELD_DEVICE=opencl KERNWELD_TEST_AS=gpu OCL_ICD_VENDORS=${KW_OCLGRIND}
+              OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1 OCLGRIND_NUM_THREADS=1)
 set(with_vkd3d ${CMAKE_CURRENT_SOURCE_DIR}/with-vkd3d.sh)
 
 # again(maps d3d12 "A=1;B=2" [RUNNER...]) runs conformance/maps with those variables.
@@ -20,8 +22,7 @@ foreach(subject kernels maps networks pairwise products search sizes)
   endif()
   again(${subject} d3d12 KERNWELD_DEVICE=d3d12 ${with_vkd3d})
   if(KW_OCLGRIND AND NOT subject STREQUAL sizes)
-    again(${subject} oclgrind "KERNWELD_DEVICE=opencl;KERNWELD_TEST_AS=gpu"
-          ${KW_OCLGRIND} --data-races --uniform-writes --num-threads 1)
+    again(${subject} oclgrind "${simulated}")
   endif()
 endforeach()
 again(search opencl-without-f64 "KERNWELD_DEVICE=opencl;KERNWELD_TEST_AS=f32")

@@ -8,17 +8,13 @@
 #include "devices/portable/portable.h"
 #include "runtime/context.h"
 
-static bool is_kind(const kw_context *context, const char *kind) {
-    return strncmp(context->device->name, kind, strlen(kind)) == 0;
-}
-
 kw_context *open_subject(int64_t memory_limit) {
     kw_context_options options;
     kw_context_options_init(&options, sizeof options);
     if (memory_limit) options.memory_limit = memory_limit;
     kw_context *context = open_device(&options);
     const char *role = getenv("KERNWELD_TEST_AS");
-    if (!role || !(is_kind(context, "opencl") || is_kind(context, "d3d12"))) return context;
+    if (!role || !is_portable(context)) return context;
     kw_backend *backend = kw_portable_of(context->device)->backend;
     backend->is_gpu |= strstr(role, "gpu") != NULL;
     backend->has_f64 &= !strstr(role, "f32");
@@ -28,10 +24,6 @@ kw_context *open_subject(int64_t memory_limit) {
 
 bool has_f64(const kw_context *context) {
     return !context->device->lacks_f64;
-}
-
-bool flushes(kw_context *context) {
-    return is_kind(context, "d3d12");
 }
 
 void note_array(kw_context *context, outcome *found, kw_array *array) {

@@ -12,9 +12,6 @@ kw_context *open_subject(int64_t memory_limit);
 
 bool has_f64(const kw_context *context);
 
-/* Whether the device takes f32's subnormal numbers as zeros. */
-bool flushes(kw_context *context);
-
 /* All the numbers that a case gives. */
 typedef struct outcome {
     double *values;

@@ -25,10 +25,8 @@ static const tongue tongues[] = {
 
 /* NULL, after checking that the device refuses both languages. */
 static const tongue *tongue_of(kw_context *context) {
-    char name[32];
-    kw_context_device(context, name, sizeof name, NULL, 0);
     for (int i = 0; i < COUNT_OF(tongues); i++)
-        if (strncmp(name, tongues[i].device, strlen(tongues[i].device)) == 0) return &tongues[i];
+        if (is_kind(context, tongues[i].device)) return &tongues[i];
     for (int i = 0; i < COUNT_OF(tongues); i++) {
         kw_kernel *kernel = NULL;
         expect_failure(context,

@@ -143,7 +143,7 @@ static void every_type_rounds_as_on_the_cpu(void **state) {
 typedef struct functions {
     const char *text; /* of x and y; k picks one of up to 8 */
     kw_type type;
-    bool without_subnormals;
+    bool without_subnormals; /* which Direct3D may take as zeros */
 } functions;
 
 static void compute_functions(kw_context *context, const void *details, outcome *found) {
@@ -171,7 +171,7 @@ static void functions_give_the_bits_of_the_cpu(void **state) {
     (void)state;
     static const char *const texts[] = {
         "x / y if k == 0 else sqrt(x) if k == 1 else round(x) if k == 2 else floor(x) if k == 3 "
-        "else min(x, y) if k == 4 else max(x, 0) if k == 5 else (x + 12582912) - 12582912 if k == "
+        "else min(x, y) if k == 4 else max(x, 1) if k == 5 else (x + 12582912) - 12582912 if k == "
         "6 "
         "else x * 0 + (x != x or x <= y)",
         "exp(x) if k == 0 else log(x) if k == 1 else sin(x) if k == 2 else tanh(x) if k == 3 "
@@ -180,7 +180,7 @@ static void functions_give_the_bits_of_the_cpu(void **state) {
     for (int i = 0; i < COUNT_OF(texts); i++)
         for (kw_type type = has_f64(context) ? KW_F64 : KW_F32; type <= KW_F32; type++)
             expect_agreement(context, compute_functions,
-                             &(functions){texts[i], type, flushes(context)}, 0, texts[i]);
+                             &(functions){texts[i], type, is_kind(context, "d3d12")}, 0, texts[i]);
     kw_context_destroy(context);
 }
 

@@ -274,8 +274,10 @@ static void bounds_and_the_screen_do_the_work(void **state) {
     clusters found = run_kmeans(context, &problem);
     const int64_t labels = explained(context, " labels");
     assert_true(labels >= 10 * N);
-    assert_true(explained(context, " kept by bounds") > labels / 10);
-    assert_true(explained(context, " of them with f64") < labels / 5);
+    if (!is_portable(context)) { /* which keeps no bounds, and gives each label an exact key */
+        assert_true(explained(context, " kept by bounds") > labels / 10);
+        assert_true(explained(context, " of them with f64") < labels / 5);
+    }
     assert_true(explained(context, " in plain") < labels / 100);
     free_clusters(&found);
     free(points);

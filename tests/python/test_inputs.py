@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import kernweld as kw
+from kernweld._context import get_context
 
 from . import oracle
 from .oracle import assert_same, points
@@ -79,3 +80,14 @@ def test_values_are_never_changed(base, message):
 def test_added_points_must_fit_the_base_type(dtype, value):
     with pytest.raises(kw.Error, match="exactly"):
         kw.Index(np.zeros((1, 1), dtype)).add([[value]])
+
+
+def test_auto_keeps_small_jobs_on_the_cpu_and_sends_large_ones_to_a_gpu(monkeypatch):
+    monkeypatch.delenv("KERNWELD_DEVICE", raising=False)
+    best = get_context("auto", None).name
+    if best.startswith("cpu"):
+        pytest.skip("needs a GPU")
+    for rows, device in ((100, "cpu"), (20_000, best)):
+        points = np.zeros((rows, 8), np.float32)
+        plan = kw.Pairwise("dot(x, y)", "sum", i={"x": points}, j={"y": points})
+        assert plan._context.name.startswith(device)

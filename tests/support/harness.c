@@ -71,10 +71,18 @@ kw_context *open_cpu(int32_t threads) {
     return open_named("cpu", &options);
 }
 
-bool is_cpu(kw_context *context) {
-    char name[4];
+bool is_kind(kw_context *context, const char *kind) {
+    char name[sizeof device_in_turn];
     kw_context_device(context, name, sizeof name, NULL, 0);
-    return strcmp(name, "cpu") == 0;
+    return strncmp(name, kind, strlen(kind)) == 0;
+}
+
+bool is_cpu(kw_context *context) {
+    return is_kind(context, "cpu");
+}
+
+bool is_portable(kw_context *context) {
+    return is_kind(context, "opencl") || is_kind(context, "d3d12");
 }
 
 void expect_ok(kw_context *context, kw_status status) {

@@ -36,7 +36,11 @@ kw_context *open_with_threads(int32_t threads);
 /* Opens a CPU context, for the reference or for what no device changes. */
 kw_context *open_cpu(int32_t threads);
 
+bool is_kind(kw_context *context, const char *kind);
 bool is_cpu(kw_context *context);
+
+/* Whether it runs the portable kernels: opencl or d3d12. */
+bool is_portable(kw_context *context);
 
 void expect_ok(kw_context *context, kw_status status);
 

@@ -170,11 +170,16 @@ def context_for(
     *inputs: Input | None,
     memory_limit: int | None = None,
     comm: Communicator | None = None,
+    work: int,
+    needs_f64: bool = False,
 ) -> Context:
     if method == "reference" and device == "auto" and comm is None:
         device = "cpu"
     gpus = (each.home.gpu for each in inputs if each and each.home.gpu is not None)
-    return get_context(device, threads, next(gpus, None), memory_limit, comm)
+    return get_context(
+        device, threads, next(gpus, None), memory_limit, comm,
+        work=work, needs_f64=needs_f64 or method == "plain",
+    )  # fmt: skip
 
 
 def _stop(context: Context, outcome: futures.Future[str | None]) -> None:

@@ -37,6 +37,8 @@ class Request(NamedTuple):
     device: str
     threads: int
     memory_limit: int | None
+    work: int | None = None  # these two guide "auto", as in kw_context_options
+    needs_f64: bool = False
 
 
 def read_request(device: str, threads: int | None, memory_limit: int | None) -> Request:
@@ -60,7 +62,12 @@ class Context:
         """With the Fortran handle of a communicator, all its ranks must make one."""
         self.handle = Handle()
         name, message = Text(), Text()
-        options = ContextOptions(threads=request.threads, memory_limit=request.memory_limit)
+        options = ContextOptions(
+            threads=request.threads,
+            memory_limit=request.memory_limit,
+            expected_work=request.work,
+            needs_f64=request.needs_f64,
+        )
         arguments = request.device.encode(), options, self.handle, *message.arguments
         self.is_shared = communicator is not None
         if (
@@ -122,8 +129,12 @@ def get_context(
     gpu: int | None = None,
     memory_limit: int | None = None,
     comm: Communicator | None = None,
+    *,
+    work: int | None = None,
+    needs_f64: bool = False,
 ) -> Context:
     """The shared context for these options. Inputs that live on CUDA device `gpu` settle "auto".
+    Otherwise about how much `work` there is, and whether it is in f64, guide it.
 
     With `comm`, the caller is `collective`, and so the ranks have made it already.
     """
@@ -132,11 +143,25 @@ def get_context(
         return joined_contexts(comm)[request]
     if gpu is not None and device in ("auto", "cuda"):
         request = request._replace(device=f"cuda:{gpu}")
+    elif device == "auto":
+        # Rounded, so that there are few requests to remember.
+        rounded = None if work is None else 1 << min(work.bit_length(), 62) >> 1
+        request = request._replace(work=rounded, needs_f64=needs_f64)
     with _opening:
         if request not in _by_request:
-            _opened.append(Context(request))
-            _by_request[request] = _opened[-1]
+            _by_request[request] = _open(request)
         return _by_request[request]
+
+
+def _open(request: Request) -> Context:
+    """Requests that come to the same device share one context."""
+    context = Context(request)
+    named = Request(context.name, request.threads, request.memory_limit)
+    if _by_request.setdefault(named, context) is context:
+        _opened.append(context)
+    else:
+        lib.kw_context_destroy(context.handle)
+    return _by_request[named]
 
 
 def _after_fork() -> None:

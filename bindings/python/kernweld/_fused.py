@@ -1,5 +1,6 @@
 """Maps and pairwise reductions: a formula as one fused kernel."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Literal
 
@@ -37,7 +38,7 @@ def map(
     reduce: "sum", "min" or "max" of all the elements, in the same pass.
     out: an array of floats to write and return. It may be an input.
     precision: by default f64 if an array is of f64 or of integers wider than 16 bits, else f32.
-    device: a name from `devices()`. "auto" is the GPU that holds the inputs, else the best present.
+    device: a name from `devices()`. "auto" is the inputs' GPU, or else the best for the job.
     threads: by default, as many as the process may use.
     memory_limit: in bytes. Larger arrays, such as a np.memmap, are taken in blocks.
     """
@@ -115,7 +116,7 @@ class Map(Plan):
             for name, value in read_inputs("inputs", inputs).items()
         }
         options = _options(precision)
-        context = get_context(device, threads, home_of_bindings(bindings).gpu, memory_limit)
+        context = _context_for(bindings, precision, device, threads, memory_limit)
         _start(self, lib.kw_map_create, formula, reduce, options, bindings, context)
 
 
@@ -157,8 +158,26 @@ class Pairwise(Plan):
                     raise Error(f"{name!r} is in more than one of i, j and params")
                 bindings[name] = Binding(role, value, rows)
         options = _options(precision, k)
-        context = get_context(device, threads, home_of_bindings(bindings).gpu, memory_limit, comm)
+        context = _context_for(bindings, precision, device, threads, memory_limit, comm)
         _start(self, lib.kw_pairwise_create, formula, reduce, options, bindings, context)
+
+
+def _context_for(
+    bindings: Mapping[str, Binding],
+    precision: str | None,
+    device: str,
+    threads: int | None,
+    memory_limit: int | None,
+    comm: Communicator | None = None,
+) -> Context:
+    arrays = [(each.role, each.value) for each in bindings.values() if type(each.value) is Input]
+    rows = [math.prod(each.extents[:-1] or each.extents) for role, each in arrays if role == ROLE_I]
+    values = [each.size for role, each in arrays if role != ROLE_I]
+    return get_context(
+        device, threads, home_of_bindings(bindings).gpu, memory_limit, comm,
+        work=max(rows, default=1) * max(values, default=1),
+        needs_f64=precision == "f64" if precision else any(each.is_wide for _, each in arrays),
+    )  # fmt: skip
 
 
 def _options(precision: str | None, k: int | None = None) -> PlanOptions:

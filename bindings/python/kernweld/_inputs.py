@@ -1,6 +1,8 @@
 """Turns an argument into memory that the library can read, and never changes a value to do so."""
 
+import math
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from numpy.typing import NDArray
 
 from ._errors import Error
 from ._homes import Array, home_of, is_foreign
+from ._library import MAX_RANK
 from ._memory import DType, Memory
 
 
@@ -18,6 +21,24 @@ class Input:
         self.name = name
         self.value = value
         self.home = home_of(name, value)
+
+    @property
+    def extents(self) -> tuple[int, ...]:
+        """Its shape, from a look at its start alone."""
+        extents, first = [], self.value
+        while isinstance(first, (list, tuple)) and first and len(extents) < MAX_RANK:
+            extents.append(len(first))
+            first = first[0]
+        return (*extents, *getattr(first, "shape", ()))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.extents)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether arithmetic on it is, or may be, in f64."""
+        return _is_wide(getattr(self.value, "dtype", "float64"))
 
     def memory(self, dtypes: Sequence[DType], stream: int) -> Memory:
         """The argument as one of `dtypes`: in place if it is one, else converted to the first."""
@@ -45,6 +66,11 @@ class Input:
             f"{self.name} must be a NumPy, PyTorch or CuPy array of "
             f"{' or '.join(map(str, dtypes))}, aligned, writable and outside autograd"
         )
+
+
+@cache
+def _is_wide(dtype: object) -> bool:
+    return str(dtype).endswith(("64", "int32"))
 
 
 def optional(name: str, value: Array | None) -> Input | None:

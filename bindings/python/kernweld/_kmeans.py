@@ -11,6 +11,7 @@ from ._library import METHODS, METRICS, SEEDINGS, Handle, KMeansOptions, Method,
 from ._ranks import collective
 
 _METRICS = {name: METRICS[name] for name in ("euclidean", "sqeuclidean", "cosine")}
+_TYPICAL_ITERATIONS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +73,9 @@ def kmeans(
     start = None if isinstance(init, str) else Input("init", init)
     pulls = optional("weights", weights)
     context = context_for(
-        device, threads, method, given, start, pulls, memory_limit=memory_limit, comm=comm
-    )
+        device, threads, method, given, start, pulls, memory_limit=memory_limit, comm=comm,
+        work=given.size * max(integer("k", k), 0) * _TYPICAL_ITERATIONS,
+    )  # fmt: skip
     with calling(context) as call:
         points, (*batch, n, d) = _points(call, given)
         if start:

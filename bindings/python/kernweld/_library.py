@@ -188,6 +188,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "kw_version": (c_int32,),
     "kw_device_describe": (_Status, c_int32, *_TEXT, *_TEXT),
     "kw_context_options_init": (None, _Context, c_int64),
+    "kw_context_destroy": (None, Handle),
     "kw_context_create": (_Status, c_char_p, _Context, _NewHandle, *_TEXT),
     "kw_context_message": (None, Handle, *_TEXT),
     "kw_context_device": (None, Handle, *_TEXT, *_TEXT),
@@ -203,6 +204,8 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
         _Status, Handle, c_int32, c_int32, _Int64s, _Int64s, c_void_p, c_int32, _NewHandle
     ),
     "kw_array_destroy": (None, Handle),
+    "kw_array_create": (_Status, Handle, c_int32, c_int32, _Int64s, _NewHandle),
+    "kw_array_write": (_Status, Handle, c_int32, c_void_p, c_int64),
     "kw_array_read": (_Status, Handle, c_int32, c_void_p, c_int64),
     "kw_array_type": (c_int32, Handle),
     "kw_array_rank": (c_int32, Handle),

@@ -85,7 +85,9 @@ class Net:
         self.notes = ""
         """Any text of yours, which is saved with the network."""
         options = NetOptions(seed=self._seed, precision=choice("precision", precision, _PRECISIONS))
-        self._context = context = get_context(device, threads, comm=comm)
+        self._context = context = get_context(
+            device, threads, comm=comm, needs_f64=precision == "f64"
+        )
         self._handle = handle = Handle()
         shape = (c_int64 * len(given))(*self._input_shape)
         with calling(context):

@@ -1,5 +1,6 @@
 """Matrix products and convolution."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple, TypeAlias
@@ -55,7 +56,12 @@ def _working(
     device: str, threads: int | None, bias: Array | None = None, **operands: Array
 ) -> Iterator[_Work]:
     given, extra = [Input(*each) for each in operands.items()], optional("bias", bias)
-    context = context_for(device, threads, "auto", *given, extra)
+    sizes = sorted(each.size for each in given)
+    context = context_for(
+        device, threads, "auto", *given, extra,
+        work=sizes[-1] * math.isqrt(math.prod(sizes[:-1])),  # exact for square matrices
+        needs_f64=any(each.is_wide for each in given),
+    )  # fmt: skip
     with calling(context) as call:
         lent = [call.input(each, _FLOATS) for each in given]
         widest = np.result_type(*(each.memory.dtype for each in lent))

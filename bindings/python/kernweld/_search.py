@@ -1,5 +1,6 @@
 """Exact nearest neighbours."""
 
+import math
 import weakref
 from collections.abc import Sequence
 
@@ -12,6 +13,8 @@ from ._inputs import Input, optional
 from ._library import METHODS, METRICS, Handle, IndexOptions, Method, SearchOptions, lib
 from ._memory import DType
 from ._ranks import collective
+
+_TYPICAL_QUERIES = 4096  # of an index, in its life
 
 
 @collective
@@ -59,6 +62,8 @@ def knn(
         mask_input,
         memory_limit=memory_limit,
         comm=comm,
+        work=base_input.size * math.prod((query_input or base_input).extents[:1]),
+        needs_f64=metric not in METRICS,
     )
     with calling(context) as call:
         points = _points(call, base_input)
@@ -97,8 +102,9 @@ class Index:
         base_input = Input("base", base)
         self._home = base_input.home
         self._context = context_for(
-            device, threads, method, base_input, memory_limit=memory_limit, comm=comm
-        )
+            device, threads, method, base_input, memory_limit=memory_limit, comm=comm,
+            work=base_input.size * _TYPICAL_QUERIES, needs_f64=metric not in METRICS,
+        )  # fmt: skip
         self._handle = handle = Handle()
         with calling(self._context) as call:
             points = _points(call, base_input)

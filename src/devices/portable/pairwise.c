@@ -82,8 +82,8 @@ static void choose_threads(const kw_backend *backend, const kw_pairwise_recipe *
     cut->short_step = recipe->step && recipe->step->count <= SHORT_PROGRAM;
     const bool few_rows = job->rows.count < KW_GROUP / 2;
     cut->lanes = recipe->step || few_rows || recipe->collect == KW_COLLECT_EACH ? 16 : 1;
-    const bool many_rows = job->rows.count >= (int64_t)32 * KW_GROUP / cut->lanes;
-    cut->rows = recipe->step ? 4 : cut->short_finish && many_rows ? 8 : 1;
+    const bool many_rows = job->rows.count >= (int64_t)16 * KW_GROUP / cut->lanes;
+    cut->rows = recipe->step || (cut->short_finish && many_rows) ? 4 : 1;
 }
 
 static layout plan(const kw_backend *backend, const kw_pairwise_recipe *recipe,

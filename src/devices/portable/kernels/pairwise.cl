@@ -21,8 +21,10 @@
 
 #if SHORT_FINISH
 #define EACH_PAIR UNROLLED
+#define EACH_COLUMN PIPELINED
 #else
 #define EACH_PAIR ROLLED
+#define EACH_COLUMN ROLLED
 #endif
 
 #if FOLDS
@@ -133,7 +135,7 @@ FUNCTION void take_run(SCOPE seat mine, uint first, uint end, bool is_first) {
         BARRIER;
     }
 #else
-    ROLLED for (uint column = first + mine.thread % LANES; column < end; column += LANES)
+    EACH_COLUMN for (uint column = first + mine.thread % LANES; column < end; column += LANES)
         EACH_PAIR for (uint i = 0; i < ROWS; i++)
             so_far[i] = visited(PASS so_far[i], mine, i, column, 0);
 #endif

@@ -30,7 +30,7 @@ static kw_status fit_frame(kw_round *round, int64_t count, double *values, doubl
 
 /* Makes the frame one that the lens's type holds exactly, and gives the centre's length. */
 static double settle_frame(kw_lens *lens, kw_metric metric, double *centre, int64_t columns) {
-    const double greatest = lens->real == KW_F64 ? 0x1p400 : 0x1p60;
+    const double greatest = lens->real == KW_F64 ? 0x1p400 : 0x1p120;
     bool fits = lens->scale <= greatest && lens->scale >= 1 / greatest;
     for (int64_t c = 0; c < columns; c++)
         fits &= fabs(centre[c]) <= greatest;
