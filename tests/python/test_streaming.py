@@ -199,6 +199,14 @@ def test_every_limit_gives_the_answer_or_a_refusal(on, mapped, rng):
         assert outcomes == {"answered", "refused"}
 
 
+def test_more_room_never_makes_kmeans_fail(on, mapped, rng):
+    x = mapped(rng.normal(size=(5000, 16)))  # which comes to fit, at first with little to spare
+    expected = kw.kmeans(x, 6, max_iter=1).centers
+    for limit in range(LIMIT // 2, 2 * LIMIT, LIMIT // 8):
+        found = kw.kmeans(x, 6, max_iter=1, **on | {"memory_limit": limit})
+        assert_array_equal(found.centers, expected)
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_pages_are_dropped(on, mapped, rng):
     def resident():

@@ -12,7 +12,8 @@ enum {
     MOST_WITNESSES = 1 << 19,
     MOST_CANDIDATES = 1 << 16,
     MOST_LINKS = 1 << 22,
-    GATHERED_BYTES = 16 << 20 /* of candidates, and of the witnesses in one search */
+    GATHERED_BYTES = 16 << 20, /* of candidates, and of the witnesses in one search */
+    SEARCH_BYTES = 256 << 10   /* in which a device can search */
 };
 
 /* A candidate would leave a witness this share of its cost. */
@@ -70,6 +71,15 @@ static void lay_out(round_state *round, kw_arena *arena) {
     round->left = kw_arena_take(arena, round->witnesses, sizeof *round->left);
     round->first_links = kw_arena_take(arena, round->candidates, sizeof *round->first_links);
     round->links = kw_arena_take(arena, round->capacity, sizeof *round->links);
+}
+
+/* The largest round would choose the last third of the centres. */
+int64_t kw_greedy_bytes(kw_problem *problem) {
+    round_state round = {.greedy = &(kw_greedy){problem, .chosen = problem->k * 2 / 3}};
+    plan(&round);
+    kw_arena arena = {0};
+    lay_out(&round, &arena);
+    return arena.bytes + round.candidates * problem->d * KW_SIZE_OF(double) + SEARCH_BYTES;
 }
 
 static void add_witness(round_state *round, int64_t row, double stake) {

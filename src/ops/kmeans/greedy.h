@@ -25,4 +25,7 @@ typedef struct kw_greedy {
 /* Writes the rows of at least one more centre to `rows`, and their number to `count`. */
 kw_status kw_greedy_round(kw_greedy *greedy, int64_t *rows, int64_t *count, kw_error *error);
 
+/* About the most memory that a round takes at once. */
+int64_t kw_greedy_bytes(kw_problem *problem);
+
 #endif

@@ -171,10 +171,20 @@ static kw_status run(lloyd *self, double *inertia, int64_t *iterations, kw_error
     return kw_problem_reach(problem, 1, error);
 }
 
+/* The seeding's memory is set aside meanwhile, so that the points and their bounds leave it. */
+static kw_status open_resident(kw_problem *problem, kw_error *error) {
+    kw_memory *memory = problem->device->host.memory;
+    const int64_t seeding = kw_seeding_bytes(problem);
+    problem->passes = &kw_resident_passes;
+    if (kw_memory_reserve(memory, seeding, error)) return KW_NO_MEMORY;
+    const kw_status status = problem->passes->open(problem, error);
+    kw_memory_return(memory, seeding);
+    return status;
+}
+
 static kw_status open_passes(kw_problem *problem, kw_error *error) {
     if (problem->n >= problem->k) {
-        problem->passes = &kw_resident_passes;
-        const kw_status status = problem->passes->open(problem, error);
+        const kw_status status = open_resident(problem, error);
         if (status != KW_NO_MEMORY) return status;
         problem->passes->close(problem);
     }

@@ -78,7 +78,7 @@ static kw_status open_own_means(kw_problem *problem, resident *self, kw_error *e
     return self->table->open(device, &self->own_job, &self->own_clustering, error);
 }
 
-/* Points that take most of the room would leave none for the seeding. */
+/* Points that take most of the room would leave none for the passes. */
 static kw_status check_room(const kw_problem *problem, kw_error *error) {
     const kw_view *points = &problem->views.points;
     const int64_t held = kw_stream_weight(problem->device, points, KW_ADJACENT_COLUMNS) / 2;

@@ -79,6 +79,12 @@ static kw_status seed_greedily(kw_problem *problem, kw_lottery *lottery, int64_t
     }
 }
 
+int64_t kw_seeding_bytes(kw_problem *problem) {
+    const bool is_greedy = problem->views.start.rank == 0 &&
+                           problem->options->seeding != KW_SEED_RANDOM && problem->k > 1;
+    return is_greedy ? kw_greedy_bytes(problem) : 0;
+}
+
 kw_status kw_seed_centres(kw_problem *problem, double fraction, kw_error *error) {
     if (problem->views.start.rank > 0) return kw_problem_load_start(problem, error);
     int64_t *rows =
