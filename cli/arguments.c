@@ -4,11 +4,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum { HELP_INDENT = 24 };
 
 static outcome set_integer(const option *self, const char *text, int64_t *field) {
     char *end;
@@ -132,16 +129,4 @@ bool asks_for_help(operands arguments) {
         if (strcmp(arguments.values[i], "--help") == 0 || strcmp(arguments.values[i], "-h") == 0)
             return true;
     return false;
-}
-
-void print_help(const command *self) {
-    printf("Usage: kernweld %s %s\n\n%s.\n\nOptions:\n", self->name, self->usage, self->summary);
-    for (int group = 0; group < COUNT_OF(self->groups); group++)
-        for (const option *entry = self->groups[group].options; entry && entry->name; entry++) {
-            const int used = printf("  %s%s%s %s", entry->alias ? entry->alias : "",
-                                    entry->alias ? ", " : "", entry->name, entry->value);
-            const bool fits = used < HELP_INDENT;
-            printf("%s%*s%s\n", fits ? "" : "\n", HELP_INDENT - (fits ? used : 0), "", entry->help);
-        }
-    printf("\n%s", self->details);
 }

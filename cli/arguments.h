@@ -1,4 +1,4 @@
-/* Subcommands and their options: one table gives both the parser and the help. */
+/* Subcommands and their options: one table gives the parser, the help and the man page. */
 #ifndef KW_CLI_ARGUMENTS_H
 #define KW_CLI_ARGUMENTS_H
 
@@ -46,7 +46,8 @@ typedef struct operands {
 } operands;
 
 typedef struct command {
-    const char *name, *summary, *usage, *details;
+    const char *name, *summary, *usage;
+    const char *details, *examples; /* whole lines; `details` may be NULL */
     option_group groups[4];
     int least_operands, most_operands;
     bool formula_first; /* the first argument may start with a minus sign, and be no option */
@@ -63,6 +64,5 @@ outcome parse_arguments(const command *self, operands *arguments, void *settings
 int64_t find_choice(const char *choices, const char *text);
 
 bool asks_for_help(operands arguments);
-void print_help(const command *self);
 
 #endif

@@ -274,11 +274,10 @@ const command clc_command = {
     .name = "clc",
     .summary = "Compile OpenCL C to SPIR-V, or to DXIL for Direct3D 12",
     .usage = "FILE.cl... [--kernel NAME] [-o OUT.spv|OUT.dxil] [--json] [OPTIONS]",
-    .details = "The files are linked together. One that ends in .spv is taken as SPIR-V.\n\n"
-               "Examples:\n"
-               "  kernweld clc saxpy.cl --local-size 64 -o saxpy.dxil --json\n"
-               "  kernweld clc maths.cl --library -o maths.spv\n"
-               "  kernweld clc blur.cl maths.spv -DRADIUS=3 --kernel rows -o rows.dxil\n",
+    .details = "The files are linked together. One that ends in .spv is taken as SPIR-V.\n",
+    .examples = "kernweld clc saxpy.cl --local-size 64 -o saxpy.dxil --json\n"
+                "kernweld clc maths.cl --library -o maths.spv\n"
+                "kernweld clc blur.cl maths.spv -DRADIUS=3 --kernel rows -o rows.dxil\n",
     .groups = {{clc_options, 0}},
     .least_operands = 1,
     .most_operands = INT32_MAX,

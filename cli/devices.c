@@ -98,8 +98,7 @@ const command devices_command = {
     .name = "devices",
     .summary = "List the devices, and why any kind is missing",
     .usage = "[OPTIONS]",
-    .details = "Examples:\n"
-               "  kernweld devices\n"
-               "  kernweld devices --device auto    # the one that other commands would use\n",
+    .examples = "kernweld devices\n"
+                "kernweld devices --device auto    # the one that other commands would use\n",
     .groups = {{device_options, 0}},
     .run = run_devices};

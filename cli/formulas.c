@@ -258,11 +258,10 @@ const command map_command = {
     .name = "map",
     .summary = "Compute a formula at each element of some arrays",
     .usage = "FORMULA [NAME=FILE | NAME=NUMBER]... [OPTIONS]",
-    .details = "Arrays broadcast as NumPy's do. Inputs without a name are _1, _2 and so on.\n\n"
-               "Examples:\n"
-               "  kernweld map 'a*b + 1' a=a.npy b=b.csv\n"
-               "  kernweld map 'where(x > t, x, 0)' x=signal.npy t=0.5 -o kept.npy\n"
-               "  kernweld map 'abs(_1 - _2)' old.npy new.npy --reduce max\n",
+    .details = "Arrays broadcast as NumPy's do. Inputs without a name are _1, _2 and so on.\n",
+    .examples = "kernweld map 'a*b + 1' a=a.npy b=b.csv\n"
+                "kernweld map 'where(x > t, x, 0)' x=signal.npy t=0.5 -o kept.npy\n"
+                "kernweld map 'abs(_1 - _2)' old.npy new.npy --reduce max\n",
     .groups = {{map_options, 0},
                {shared_options, 0},
                {csv_options, FIELD(csv)},
@@ -277,11 +276,11 @@ const command pairwise_command = {
     .summary = "Compute a formula for each pair of rows, and reduce it",
     .usage = "FORMULA --reduce R -i NAME=FILE... -j NAME=FILE... [OPTIONS]",
     .details =
-        "The result has a row for each i. As CSV, that of kmin and kmax is listed as knn's is.\n\n"
-        "Examples:\n"
-        "  kernweld pairwise 'exp(-sqdist(x, y) / s) * w' --reduce sum \\\n"
-        "      -i x=x.npy -j y=y.npy -j w=w.csv -p s=2\n"
-        "  kernweld pairwise 'min(a + b)' --reduce none -i a=d.npy -j b=d.npy -o two-hops.npy\n",
+        "The result has a row for each i. As CSV, that of kmin and kmax is listed as knn's is.\n",
+    .examples =
+        "kernweld pairwise 'exp(-sqdist(x, y) / s) * w' --reduce sum \\\n"
+        "    -i x=x.npy -j y=y.npy -j w=w.csv -p s=2\n"
+        "kernweld pairwise 'min(a + b)' --reduce none -i a=d.npy -j b=d.npy -o two-hops.npy\n",
     .groups = {{pairwise_options, 0},
                {shared_options, 0},
                {csv_options, FIELD(csv)},

@@ -208,12 +208,11 @@ const command kmeans_command = {
     .name = "kmeans",
     .summary = "Divide points into clusters by k-means",
     .usage = "DATA (-k N | --start FILE) [OPTIONS]",
-    .details =
-        "The result is a label for each point: the number of its nearest centre, from 0.\n\n"
-        "Examples:\n"
-        "  kernweld kmeans images-idx3-ubyte.gz -k 100 -o labels.npy --plot centres.png\n"
-        "  kernweld kmeans places.csv --columns x,y -k 12 --centers centres.csv --plot map.png\n"
-        "  kernweld kmeans new.csv --start centres.csv --max-iter 0\n",
+    .details = "The result is a label for each point: the number of its nearest centre, from 0.\n",
+    .examples =
+        "kernweld kmeans images-idx3-ubyte.gz -k 100 -o clusters.npy --plot centres.png\n"
+        "kernweld kmeans places.csv --columns x,y -k 12 --centers centres.csv --plot map.png\n"
+        "kernweld kmeans new.csv --start centres.csv --max-iter 0\n",
     .groups = {{kmeans_options, 0}, {csv_options, FIELD(csv)}, {device_options, FIELD(device)}},
     .least_operands = 1,
     .most_operands = 1,

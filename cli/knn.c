@@ -269,13 +269,13 @@ const command knn_command = {
     .details =
         "Without QUERIES, each point of BASE is searched for among the others. As CSV, the\n"
         "result is a header, then query,rank,index,distance, counted from 0; an array format\n"
-        "gets the indices. With --labels, the result is a label for each query.\n\n"
-        "Examples:\n"
-        "  kernweld knn base.npy queries.npy -k 10 -o indices.npy --distances distances.npy\n"
-        "  kernweld knn places.csv --columns x,y --radius 0.5 --pairs-once\n"
-        "  kernweld knn base.npy queries.npy -k 3 --metric 'sum(abs(x - y)**3)'\n"
-        "  kernweld knn train.npy test.npy -k 5 --labels train-y.npy --truth test-y.npy\n"
-        "  kernweld knn base.fvecs query.fvecs -k 100 --truth groundtruth.ivecs -o found.ivecs\n",
+        "gets the indices. With --labels, the result is a label for each query.\n",
+    .examples =
+        "kernweld knn base.npy queries.npy -k 10 -o indices.npy --distances distances.npy\n"
+        "kernweld knn places.csv --columns x,y --radius 0.5 --pairs-once\n"
+        "kernweld knn base.npy queries.npy -k 3 --metric 'sum(abs(x - y)**3)'\n"
+        "kernweld knn train.npy test.npy -k 5 --labels train-y.npy --truth test-y.npy\n"
+        "kernweld knn base.fvecs query.fvecs -k 100 --truth groundtruth.ivecs -o found.ivecs\n",
     .groups = {{knn_options, 0}, {csv_options, FIELD(csv)}, {device_options, FIELD(device)}},
     .least_operands = 1,
     .most_operands = 2,

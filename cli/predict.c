@@ -157,10 +157,9 @@ const command predict_command = {
     .summary = "Run a trained network, or forecast a time series",
     .usage = "MODEL DATA [TARGETS | --target COLUMN] [OPTIONS]",
     .details = "The result is each sample's class or outputs; targets, if given, score it. For a\n"
-               "series it is each window's forecast, and the last of them looks past the data.\n\n"
-               "Examples:\n"
-               "  kernweld predict model.safetensors images.npy labels.npy -o classes.csv\n"
-               "  kernweld predict prices.safetensors prices.csv -o forecasts.csv\n",
+               "series it is each window's forecast, and the last of them looks past the data.\n",
+    .examples = "kernweld predict model.safetensors images.npy labels.npy -o classes.csv\n"
+                "kernweld predict prices.safetensors prices.csv -o forecasts.csv\n",
     .groups = {{predict_options, 0},
                {csv_options, FIELD(source.csv)},
                {device_options, FIELD(device)}},

@@ -284,11 +284,11 @@ static outcome run_selftest(operands arguments) {
     return result;
 }
 
-const command selftest_command = {.name = "selftest",
-                                  .summary = "Check that every device gives the right answers",
-                                  .usage = "[OPTIONS]",
-                                  .details = "Examples:\n"
-                                             "  kernweld selftest\n"
-                                             "  kernweld selftest --device cuda:1\n",
-                                  .groups = {{device_options, 0}},
-                                  .run = run_selftest};
+const command selftest_command = {
+    .name = "selftest",
+    .summary = "Check that every device gives the right answers",
+    .usage = "[OPTIONS]",
+    .examples = "kernweld selftest\n"
+                "kernweld selftest --device auto    # only the one that other commands would use\n",
+    .groups = {{device_options, 0}},
+    .run = run_selftest};

@@ -221,12 +221,11 @@ const command train_command = {
     .summary = "Train a neural network on samples or a time series",
     .usage = "DATA [TARGETS | --target COLUMN] -o MODEL [OPTIONS]",
     .details = "Ctrl-C leaves MODEL as it was, and writes MODEL.checkpoint. With --resume, the\n"
-               "layers, precision, seed, scaling and window are those of the file.\n\n"
-               "Examples:\n"
-               "  kernweld train images.npy labels.npy -o model.safetensors \\\n"
-               "      --layers 'conv 16 3x3 relu, pool 2, dense 10' --plot loss.png\n"
-               "  kernweld train prices.csv --target close --window 32 --horizon 5 -o "
-               "prices.safetensors\n",
+               "layers, precision, seed, scaling and window are those of the file.\n",
+    .examples =
+        "kernweld train images.npy labels.npy -o model.safetensors \\\n"
+        "    --layers 'conv 16 3x3 relu, pool 2, dense 10' --plot loss.png\n"
+        "kernweld train prices.csv --target close --window 32 --horizon 5 -o prices.safetensors\n",
     .groups = {{train_options, 0},
                {csv_options, FIELD(lesson.source.csv)},
                {device_options, FIELD(device)}},
