@@ -5,6 +5,8 @@
 #   make test    the C and Python tests
 #   make lint    formatters, linters and type checks; FILES='a.c b.py' narrows it
 #   make windows the DLLs and the command for Windows, in build/windows/bin/
+#   make packages  .deb files, a zip for Windows, a wheel and an sdist, in dist/
+#   make abi     record the libraries' interfaces anew, after adding to them
 #   make bench   time against the rivals; ROWS='knn-*' picks rows, DEVICE=cuda the device
 
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
@@ -15,7 +17,7 @@ MAKEFLAGS += --no-print-directory
 
 build = cmake -S . -B build $(1) $(CMAKE_FLAGS) && cmake --build build -j $(JOBS)
 
-.PHONY: all demo test lint bench windows clean
+.PHONY: all demo test lint bench windows packages abi clean
 .NOTPARALLEL:
 
 all:
@@ -29,7 +31,7 @@ demo: all
 	    -o build/demo.csv
 
 test: build/venv/test.installed
-	@scripts/need.sh build test clc mpi mpich mono wine display
+	@scripts/need.sh build test clc mpi mpich mono wine display deb abi manual
 	@$(MAKE) windows CMAKE_FLAGS='-DKW_TESTS=ON -DKW_CUDA=OFF $(CMAKE_FLAGS)'
 	@$(call build,-DKW_TESTS=ON)
 	@scripts/test.sh build
@@ -50,6 +52,19 @@ windows:
 	@libraries=$$(scripts/windows-libraries.sh) && \
 	    cmake -S . -B build/windows -DCMAKE_TOOLCHAIN_FILE=cmake/mingw.cmake -DKW_CUDA=ON \
 	    -DCMAKE_FIND_ROOT_PATH="$$libraries" $(CMAKE_FLAGS) && cmake --build build/windows -j $(JOBS)
+
+packages: build/venv/packages.installed
+	@scripts/need.sh build deb
+	@$(MAKE) all windows
+	@cpack --config build/CPackConfig.cmake -B dist
+	@cpack --config build/windows/CPackConfig.cmake -B dist
+	@rm -r dist/_CPack_Packages
+	@build/venv/bin/python -m build --quiet --sdist --no-isolation
+	@scripts/wheel.sh build/lib/libkernweld.so dist
+
+abi: all
+	@scripts/need.sh python abi
+	@python3 scripts/abi.py --renew build/lib
 
 clean:
 	rm -rf build

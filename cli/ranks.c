@@ -8,7 +8,7 @@
 #include "kernweld_mpi.h"
 #include "progress.h"
 
-static const char LIBRARY[] = "libkernweld_mpi.so";
+static const char LIBRARY[] = KW_SONAME("kernweld_mpi");
 
 typedef kw_status KW_CALL creator(int64_t, const char *, const kw_context_options *, kw_context **,
                                   char *, int64_t);

@@ -21,3 +21,9 @@ function(kw_export target)
     set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${list})
   endif()
 endfunction()
+
+# The soname is libNAME.so.0 in every release, since none breaks a program. KW_SONAME, in
+# src/base/library.h, has the same number.
+function(kw_set_soname target)
+  set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endfunction()

@@ -16,5 +16,3 @@ target_include_directories(kernweld_io SYSTEM PRIVATE ${CJSON_HEADERS})
 target_compile_definitions(kernweld_io PRIVATE ZLIB_CONST CJSON_HIDE_SYMBOLS)
 target_link_libraries(kernweld_io PUBLIC kernweld PRIVATE ZLIB::ZLIB ${CJSON} ${KW_LIBM})
 kw_export(kernweld_io ${PROJECT_SOURCE_DIR}/include/kernweld_io.h)
-set_target_properties(kernweld_io PROPERTIES VERSION ${PROJECT_VERSION}
-                      SOVERSION ${PROJECT_VERSION_MAJOR})

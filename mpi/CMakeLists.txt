@@ -19,9 +19,3 @@ function(kw_add_mpi_library target mpi)
 endfunction()
 
 kw_add_mpi_library(kernweld_mpi MPI::MPI_C)
-
-if(SKBUILD)
-  set_target_properties(kernweld_mpi PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
-  add_dependencies(python_libraries kernweld_mpi)
-  install(TARGETS kernweld_mpi DESTINATION kernweld COMPONENT python)
-endif()

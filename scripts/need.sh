@@ -54,6 +54,12 @@ for group in "$@"; do
         want spirv-tools has_program spirv-link
         want libclc-15 test -f /usr/lib/clc/spirv64-mesa3d-.spv
         ;;
+    deb)
+        want dpkg-dev has_program dpkg-shlibdeps
+        want file has_program file
+        ;;
+    abi) want abigail-tools has_program abidiff ;;
+    manual) want groff-base has_program groff ;;
     python) want python3-venv python3 -c 'import ensurepip, venv' ;;
     lint)
         want clang-format has_program clang-format

@@ -145,3 +145,4 @@ target_include_directories(kernweld PUBLIC ${PROJECT_SOURCE_DIR}/include)
 file(GLOB headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/kernweld*.h)
 list(FILTER headers EXCLUDE REGEX "_(io|mpi|clc)\\.h$") # of other libraries
 kw_export(kernweld ${headers})
+set(KW_CORE_HEADERS ${headers} PARENT_SCOPE)

@@ -2,6 +2,9 @@
 #ifndef KW_BASE_LIBRARY_H
 #define KW_BASE_LIBRARY_H
 
+/* The file of one of our own libraries, outside Windows. kw_set_soname names it, in CMake. */
+#define KW_SONAME(name) "lib" name ".so.0"
+
 typedef struct kw_library kw_library;
 typedef void (*kw_symbol)(void);
 

@@ -15,6 +15,7 @@ if(PkgConfig_FOUND)
 endif()
 if(MPICH_FOUND)
   kw_add_mpi_library(kernweld_mpich PkgConfig::MPICH)
+  kw_set_soname(kernweld_mpich)
   set_target_properties(kernweld_mpich PROPERTIES OUTPUT_NAME kernweld_mpi
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/mpich)
   kw_add_ranks(test_ranks_mpich kernweld_mpich PkgConfig::MPICH ${CMAKE_CURRENT_BINARY_DIR}/mpich)

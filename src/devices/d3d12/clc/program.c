@@ -7,7 +7,7 @@
 #if defined(_WIN32)
 #define LIBRARY_FILE "kernweld_clc.dll"
 #else
-#define LIBRARY_FILE "libkernweld_clc.so"
+#define LIBRARY_FILE KW_SONAME("kernweld_clc")
 #endif
 
 typedef struct clc_context *new_context(const struct clc_logger *,

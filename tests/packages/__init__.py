@@ -1,0 +1,1 @@
+"""Tests of what is installed and packaged, made from the build that the other tests use."""
