@@ -1,0 +1,9 @@
+#include "usual.h"
+
+int main(void) {
+    begin("cpu");
+    {
+#include "fragment.h"
+    }
+    return end();
+}
