@@ -4,6 +4,8 @@ target_link_libraries(conformance_suite PUBLIC test_support PRIVATE kernweld_hea
 find_library(KW_OCLGRIND oclgrind-rt-icd PATH_SUFFIXES oclgrind)
 set(simulated KERNWELD_DEVICE=opencl KERNWELD_TEST_AS=gpu OCL_ICD_VENDORS=${KW_OCLGRIND}
               OCLGRIND_DATA_RACES=1 OCLGRIND_UNIFORM_WRITES=1 OCLGRIND_NUM_THREADS=1)
+# Oclgrind 21 stops at a marker that LLVM leaves where it inlines a function that returns a struct.
+list(APPEND simulated OCLGRIND_BUILD_OPTIONS=-Dalways_inline=noinline)
 set(with_vkd3d ${CMAKE_CURRENT_SOURCE_DIR}/with-vkd3d.sh)
 
 # again(maps d3d12 "A=1;B=2" [RUNNER...]) runs conformance/maps with those variables.

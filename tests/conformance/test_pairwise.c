@@ -15,6 +15,7 @@ typedef struct pairs {
 static const pairs cases[] = {
     {"exp(-sqdist(x, y) / 50) * w", KW_REDUCE_SUM, KW_F32, 1, 300, 270, 3, 1, 1, 1e-6},
     {"sqdist(x, y) * w", KW_REDUCE_SUM, KW_F32, 3, 5, 700, 2, 3, 1, 0},
+    {"sqdist(x, y) + w", KW_REDUCE_MIN, KW_F64, 2, 4100, 3, 2, 1, 1, 0},
     {"dot(x, y) + w", KW_REDUCE_NONE, KW_F32, 2, 17, 35, 3, 1, 1, 0},
     {"sqdist(x, y) if w != 0 else nan", KW_REDUCE_KMIN, KW_F32, 1, 9, 600, 2, 1, 5, 0},
     {"sqdist(x, y) * w", KW_REDUCE_SUM, KW_F32, 2, 65, 70, 19, 1, 1, 0},

@@ -7,6 +7,7 @@
 
 enum {
     SHORT_PROGRAM = 64, /* instructions that are worth a copy for each pair of a thread */
+    MOST_POSTED = 8,    /* numbers of a column: 16 KiB of shared memory in f64 */
     TILE = 64,
     GROUPS_PER_UNIT = 32, /* enough that the last ones leave little of the device idle */
     THREAD_WORK = 1 << 18 /* instructions in one call */
@@ -64,6 +65,7 @@ static kw_status compile(kw_device *device, const kw_pairwise_recipe *recipe, kw
 typedef struct layout {
     bool short_finish, short_step;
     int64_t rows, lanes; /* of a thread; threads of a row */
+    int64_t posted;      /* numbers of each column that go through shared memory: all, or 0 */
     int64_t splits, span, stretch;
     int64_t heap_size; /* of a part, for KW_COLLECT_SMALLEST */
     double work;       /* of a thread, for each TILE columns */
@@ -84,6 +86,8 @@ static void choose_threads(const kw_backend *backend, const kw_pairwise_recipe *
     cut->lanes = recipe->step || few_rows || recipe->collect == KW_COLLECT_EACH ? 16 : 1;
     const bool many_rows = job->rows.count >= (int64_t)16 * KW_GROUP / cut->lanes;
     cut->rows = recipe->step || (cut->short_finish && many_rows) ? 4 : 1;
+    if (cut->short_finish && cut->lanes == 1 && finish->column_count <= MOST_POSTED)
+        cut->posted = finish->column_count;
 }
 
 static layout plan(const kw_backend *backend, const kw_pairwise_recipe *recipe,
@@ -190,6 +194,7 @@ static kw_status take_stretch(kw_portable *self, const slab *some, int64_t first
     kw_call_setting(call, "PADS", recipe->form != KW_STEP_GENERAL);
     kw_call_setting(call, "SHORT_STEP", cut->short_step);
     kw_call_setting(call, "SHORT_FINISH", cut->short_finish);
+    kw_call_setting(call, "POSTED", cut->posted);
     kw_call_setting(call, "OUTPUTS", recipe->finish->output_count);
     kw_call_setting(call, "ROWS", cut->rows);
     kw_call_setting(call, "LANES", cut->lanes);

@@ -9,7 +9,15 @@
 #include "totals.cl"
 
 #define INPUT(k) NUMBER((real)load_row_features(row + k * job.row_pitch))
+#if POSTED /* numbers for each column of a run, which the group copies to the board */
+#define BOARD_SIZE (RUN * POSTED)
+DECLARE_BOARD
+#define COLUMN(k) NUMBER(board[column * POSTED + k])
+#define FEATURES_OF(mine, column) (column)
+#else
 #define COLUMN(k) NUMBER((real)load_column_features(column + k * job.column_pitch))
+#define FEATURES_OF(mine, column) (mine.batch * job.column_feature_batch + column)
+#endif
 #if COLLECT == SUM || COLLECT == MIN
 #define GIVE(so_far, a) JOINED(so_far, RESULT(a))
 #else
@@ -89,7 +97,7 @@ FUNCTION outputs visited(SCOPE outputs so_far, seat mine, uint i, uint column, r
     const uint row = row_of(PASS mine, i);
     const outputs now =
         finished(PASS so_far, mine.batch * job.row_feature_batch + min(row, job.rows - 1),
-                 mine.batch * job.column_feature_batch + column, fold);
+                 FEATURES_OF(mine, column), fold);
 #if COLLECT == EACH
     if (row < job.rows)
         store_values((mine.batch * job.rows + row) * job.columns + column, now.at[0]);
@@ -134,6 +142,15 @@ FUNCTION void take_run(SCOPE seat mine, uint first, uint end, bool is_first) {
         }
         BARRIER;
     }
+#elif POSTED
+    BARRIER;
+    const uint own = mine.batch * job.column_feature_batch + min(first + mine.thread, end - 1);
+    UNROLLED for (uint k = 0; k < POSTED; k++)
+        board[mine.thread * POSTED + k] = (real)load_column_features(own + k * job.column_pitch);
+    BARRIER;
+    EACH_COLUMN for (uint place = 0; place < end - first; place++)
+        EACH_PAIR for (uint i = 0; i < ROWS; i++)
+            so_far[i] = visited(PASS so_far[i], mine, i, place, 0);
 #else
     EACH_COLUMN for (uint column = first + mine.thread % LANES; column < end; column += LANES)
         EACH_PAIR for (uint i = 0; i < ROWS; i++)
