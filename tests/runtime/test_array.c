@@ -123,8 +123,8 @@ static void bad_arrays_are_refused(void **state) {
                    KW_INVALID, "not aligned");
     expect_failure(c, kw_array_wrap(c, KW_F64, 1, two, (int64_t[]){INT64_MIN}, host, 0, &array),
                    KW_LIMIT, "strides[0]");
-    expect_failure(c, kw_array_wrap(c, KW_F64, 1, two, NULL, host, 4, &array), KW_INVALID,
-                   "flags is 4");
+    expect_failure(c, kw_array_wrap(c, KW_F64, 1, two, NULL, host, 8, &array), KW_INVALID,
+                   "flags is 8");
     assert_null(array);
 
     expect_ok(c, kw_array_wrap(c, KW_F64, 1, two, NULL, host, KW_WRAP_READ_ONLY, &array));

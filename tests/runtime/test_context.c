@@ -45,7 +45,9 @@ static void listed_devices_open_or_say_why_not(void **state) {
                                                         sizeof description)) != KW_LIMIT;
          position++) {
         kw_context *context = NULL;
-        assert_int_equal(kw_context_create(name, NULL, &context, NULL, 0), listed);
+        const bool is_limited = strstr(description, "runs only compiled kernels");
+        assert_int_equal(kw_context_create(name, NULL, &context, NULL, 0),
+                         is_limited ? KW_OK : listed);
         assert_true(description[0] != '\0');
         kw_context_destroy(context);
     }

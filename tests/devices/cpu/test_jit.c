@@ -332,12 +332,15 @@ int mprotect(void *addr, size_t len, int prot) {
     return (int)syscall(SYS_mprotect, addr, len, prot);
 }
 
-static void assert_no_page_is_writable_and_executable(void) {
+/* Drivers that were loaded to list the devices may have made some. */
+static int mappings_writable_and_executable(void) {
+    int count = 0;
     FILE *maps = fopen("/proc/self/maps", "r");
     assert_non_null(maps);
     for (char line[512]; fgets(line, sizeof line, maps);)
-        assert_null(strstr(line, " rwx"));
+        count += strstr(line, " rwx") != NULL;
     (void)fclose(maps);
+    return count;
 }
 
 static void denied_memory_falls_back_to_the_interpreter(void **state) {
@@ -348,6 +351,7 @@ static void denied_memory_falls_back_to_the_interpreter(void **state) {
     const kw_loop loop = {isa_in_turn(), &program, KW_SHAPE_MAP, KW_COLLECT_EACH};
     kw_pass pass = random_pass(&random, &loop, &scenes[KW_F32]);
     char *wanted = interpret(&loop, pass);
+    const int of_others = mappings_writable_and_executable();
     for (int denied = 0; denied < 2; denied++) {
         kw_routine routine;
         denies_execution = denied;
@@ -355,7 +359,7 @@ static void denied_memory_falls_back_to_the_interpreter(void **state) {
         assert_int_equal(kw_routine_init(&routine, &loop, &(kw_error){0}), KW_OK);
         denies_execution = false;
         assert_int_equal(executable_requests, 1);
-        assert_no_page_is_writable_and_executable();
+        assert_int_equal(mappings_writable_and_executable(), of_others);
 
         pass.scratch = scratch_of(routine.scratch_bytes);
         pass.out = new_output();
