@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from ctypes import c_int64
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from kernweld._library import Handle, lib
 
 from . import data, formulas, knn, products
 from .data import Matrix
-from .harness import Figure, Result, Row, best_times, duration, ratio, row
+from .harness import MIB, Figure, Result, Row, best_times, duration, ratio, row
 from .machine import Machine
 
 SUM, ROLE_I, ROLE_J = 1, 1, 2
@@ -127,8 +128,33 @@ def search(machine: Machine) -> Result:
     return result.judge("at most 60 ms on an H100", seconds <= 0.06)
 
 
+def memory(machine: Machine, n: int) -> Result:
+    """The context's count, on the device and the host, less its copies of inputs and outputs."""
+    points, name = data.gaussian(n, 128), machine.name
+    problem = knn.Problem(points, points[:2000] + 1)
+    square = data.gaussian(4096, 4096)
+    search, spare = problem.searcher(machine), points.nbytes + 256 * MIB
+    problem.check(machine, search())
+    sides = {"i": {"x": points[:20_000]}, "j": {"y": points[:20_000]}}
+    sums = partial(kw.pairwise, "exp(-sqdist(x, y) / 32)", "sum", **sides, device=name)
+    jobs: list[tuple[str, Callable[[], object], int, int]] = [
+        ("search", search, points.nbytes, spare),
+        ("index", lambda: kw.Index(points, device=name), 0, 2 * points.nbytes + 32 * n),
+        ("k-means", lambda: kw.kmeans(points, 256, max_iter=2, device=name), points.nbytes, spare),
+        ("product", lambda: kw.gemm(square, square.T, device=name), 3 * square.nbytes, 64 * MIB),
+        ("sum of 20,000^2", sums, 2 * points[:20_000].nbytes, 64 * MIB),
+    ]
+    result, holds = Result([]), True
+    for title, call, copies, allowed in jobs:
+        taken = machine.peak_of(call) - copies
+        result.figures.append(Figure(title, f"{taken >> 20} MiB", f"of {allowed >> 20} allowed"))
+        holds &= taken <= allowed
+    return result.judge("the other devices' bounds", holds)
+
+
 def rows(machine: Machine) -> Iterator[Row]:
     yield row("portable-map", "2^27 f32 elements", against_cuda, machine, time_map, 0.85)
     yield row("portable-gaussian", "1M x 1M x 3", against_cuda, machine, time_gaussian, 0.7)
     yield row("portable-gemm", "8192^3 in f32", product, machine, 8192)
     yield row("portable-knn", "Fashion, k = 10", search, machine)
+    yield row("portable-memory", "1M x 128, and 4096^3", memory, machine, 1_000_000)
