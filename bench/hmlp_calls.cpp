@@ -77,8 +77,8 @@ void direct_sum(const workload *x, kw_context *context) {
     const wrapped a2(context, KW_F64, x->A2, {x->m}), b2(context, KW_F64, x->B2, {x->n});
     kw_formula *formula = nullptr;
     kw_plan *plan = nullptr;
-    kw_formula_parse("d = fma(-2, dot(x, y), x2 + y2); exp(-0.5 * (0 if d < 0 else d)) * w",
-                     &formula, nullptr, 0);
+    kw_formula_parse("e = -0.5 * fma(-2, dot(x, y), x2 + y2); exp(0 if e > 0 else e) * w", &formula,
+                     nullptr, 0);
     kw_pairwise_create(context, formula, KW_REDUCE_SUM, nullptr, &plan);
     kw_plan_bind(plan, "x", KW_ROLE_I, a.array, nullptr);
     kw_plan_bind(plan, "y", KW_ROLE_J, b.array, nullptr);

@@ -8,9 +8,11 @@ namespace {
  * _1, so that small powers are multiplied out. */
 constexpr char DISTANCE[] = "d = fma(-2, dot(x, y), x2 + y2); d2 = 0 if d < 0 else d;";
 
-const char *formula_of(kernel_type type) {
+const char *formula_of(kernel_type type, double scal) {
     switch (type) {
-    case GAUSSIAN: return "exp(scal * d2) * w";
+    /* The two are equal, but exp is shorter where its argument is plainly not positive. */
+    case GAUSSIAN:
+        return scal < 0 ? "e = scal * d; exp(0 if e > 0 else e) * w" : "exp(scal * d2) * w";
     case POLYNOMIAL: return "(scal * dot(x, y) + cons) ** _1 * w";
     /* The norms' rounding could lift equal points over the cut-off, so this takes differences. */
     case LAPLACE: return "r2 = sqdist(x, y); (0 if r2 < cons else rsqrt(scal * r2) ** _1) * w";
@@ -24,7 +26,7 @@ const char *formula_of(kernel_type type) {
 
 template <typename T>
 plan plan_of(const call &work, const kernel_s<T> &kernel, int k) {
-    const std::string text = std::string(DISTANCE) + formula_of(kernel.type);
+    const std::string text = std::string(DISTANCE) + formula_of(kernel.type, kernel.scal);
     const bool is_laplace = kernel.type == LAPLACE;
     plan made = work.pairwise(work.parse(text, is_laplace ? k - 2 : kernel.powe), KW_REDUCE_SUM);
     work.check(kw_plan_set(made.get(), "scal", is_laplace ? laplace_scale(k) : kernel.scal));

@@ -40,6 +40,16 @@ static kw_id is_true(kw_code *c, kw_id x) {
     return unequal(c, x, num(c, 0));
 }
 
+/* A choice between the two sides of its own `<` is one primitive. */
+static kw_id where(kw_code *c, kw_id mask, kw_id a, kw_id b) {
+    const kw_node test = c->graph.nodes[mask];
+    if (test.op == KW_OP_LESS && test.operands[0] == a && test.operands[1] == b)
+        return kw_code_make(c, KW_OP_MIN, a, b, 0, 0);
+    if (test.op == KW_OP_LESS && test.operands[0] == b && test.operands[1] == a)
+        return kw_code_make(c, KW_OP_MAX, a, b, 0, 0);
+    return choose(c, mask, a, b);
+}
+
 static bool is_never_nan(const kw_code *c, kw_id x) {
     double value;
     return kw_code_is_number(c, x, &value) && !isnan(value);
@@ -81,7 +91,7 @@ kw_id kw_expand(kw_code *c, kw_term_op op, const kw_id operands[3]) {
     case KW_TERM_NOT_EQUAL: return one_if(c, unequal(c, a, b));
     case KW_TERM_AND: return one_if(c, both(c, is_true(c, a), is_true(c, b)));
     case KW_TERM_OR: return one_if(c, either(c, is_true(c, a), is_true(c, b)));
-    case KW_TERM_WHERE: return choose(c, is_true(c, a), b, operands[2]);
+    case KW_TERM_WHERE: return where(c, is_true(c, a), b, operands[2]);
     case KW_TERM_MIN: return extreme(c, KW_OP_MIN, a, b);
     case KW_TERM_MAX: return extreme(c, KW_OP_MAX, a, b);
     case KW_TERM_FMA: return mul_add(c, a, b, operands[2]);

@@ -49,8 +49,28 @@ kw_id kw_expand_exp_of_sum(kw_code *c, kw_id x, kw_id rest) {
     return rebuild(c, parts);
 }
 
+/* The same bits in five steps fewer, for x <= 0. e^r is worked out `lift` binades down, which is
+ * exact, so that 2^(n + lift) is normal and one factor is enough. */
+static kw_id falling_exp(kw_code *c, kw_id x) {
+    const int lift = (int)pick(c, 33, 65);
+    const reduced parts = reduce(c, at_least(c, x, pick(c, -105, -746)), exponent_bias(c) + lift);
+    const kw_id one = num(c, ldexp(1, -lift));
+    const kw_id tail = scaled_polynomial(c, exp_tail, parts.r, -lift);
+    const kw_id small = mul_add(c, mul_add(c, tail, parts.r, one), parts.r, one);
+    return mul(c, small, power_of_two(c, parts.biased));
+}
+
+static bool is_never_positive(const kw_code *c, kw_id x) {
+    const kw_node node = c->graph.nodes[x];
+    if (node.op == KW_OP_NEG) return c->graph.nodes[node.operands[0]].op == KW_OP_ABS;
+    double limit;
+    for (int i = 0; i < 2 && node.op == KW_OP_MIN; i++)
+        if (kw_code_is_number(c, node.operands[i], &limit) && limit <= 0) return true;
+    return false;
+}
+
 kw_id kw_expand_exp(kw_code *c, kw_id x) {
-    return kw_expand_exp_of_sum(c, x, 0);
+    return is_never_positive(c, x) ? falling_exp(c, x) : kw_expand_exp_of_sum(c, x, 0);
 }
 
 kw_id kw_expand_exp2(kw_code *c, kw_id x) {
@@ -111,8 +131,7 @@ kw_id kw_expand_tanh(kw_code *c, kw_id x) {
 }
 
 kw_id kw_expand_sigmoid(kw_code *c, kw_id x) {
-    const kw_id falling = at_least(c, neg(c, magnitude(c, x)), pick(c, -105, -746));
-    const kw_id e = rebuild(c, reduce(c, falling, 2 * exponent_bias(c)));
+    const kw_id e = falling_exp(c, neg(c, magnitude(c, x)));
     return divide(c, choose(c, less(c, x, num(c, 0)), e, num(c, 1)), add(c, e, num(c, 1)));
 }
 

@@ -108,12 +108,17 @@ typedef const struct coefficients {
     double of[20];
 } fit[2];
 
-static inline kw_id polynomial(kw_code *c, const fit fitted, kw_id x) {
+/* Times 2^exponent. */
+static inline kw_id scaled_polynomial(kw_code *c, const fit fitted, kw_id x, int exponent) {
     const struct coefficients *list = &fitted[c->type == KW_F64];
-    kw_id sum = num(c, list->of[list->count - 1]);
+    kw_id sum = num(c, ldexp(list->of[list->count - 1], exponent));
     for (int k = list->count - 2; k >= 0; k--)
-        sum = mul_add(c, sum, x, num(c, list->of[k]));
+        sum = mul_add(c, sum, x, num(c, ldexp(list->of[k], exponent)));
     return sum;
+}
+
+static inline kw_id polynomial(kw_code *c, const fit fitted, kw_id x) {
+    return scaled_polynomial(c, fitted, x, 0);
 }
 
 #endif
