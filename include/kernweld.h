@@ -119,6 +119,10 @@ KW_API uint64_t KW_CALL kw_context_stream(kw_context *context);
  * failures then count as reported, though their outputs still carry them. */
 KW_API kw_status KW_CALL kw_context_wait(kw_context *context);
 
+/* The same, but a context that has adopted a stream does not wait for the GPU: it returns any
+ * failure in putting the work on that stream. */
+KW_API kw_status KW_CALL kw_context_flush(kw_context *context);
+
 /* Stops the work queued so far, which fails with KW_CANCELLED unless it finishes first. Later work
  * runs as usual. Returns at once, and is safe in a signal handler. */
 KW_API void KW_CALL kw_context_cancel(kw_context *context);
@@ -384,6 +388,10 @@ KW_API kw_status KW_CALL kw_index_create(kw_context *context, const kw_array *ba
 KW_API kw_status KW_CALL kw_index_add(kw_index *index, const kw_array *points);
 
 KW_API int64_t KW_CALL kw_index_count(const kw_index *index);
+
+/* Queued. Copies the points from number `first` on, one to each row of `points`, which has the
+ * base's type and columns. */
+KW_API kw_status KW_CALL kw_index_read(kw_index *index, int64_t first, kw_array *points);
 
 KW_API void KW_CALL kw_index_destroy(kw_index *index);
 

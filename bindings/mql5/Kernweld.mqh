@@ -266,6 +266,7 @@ void kw_context_device(kw_context context, uchar &name[], long name_size, uchar 
                        long description_size);
 ulong kw_context_stream(kw_context context);
 int kw_context_wait(kw_context context);
+int kw_context_flush(kw_context context);
 void kw_context_cancel(kw_context context);
 double kw_context_progress(kw_context context);
 void kw_context_memory(kw_context context, long &used, long &peak);
@@ -319,6 +320,7 @@ int kw_index_create(kw_context context, kw_array base, const kw_index_options &o
                     kw_index &index);
 int kw_index_add(kw_index index, kw_array points);
 long kw_index_count(kw_index index);
+int kw_index_read(kw_index index, long first, kw_array points);
 void kw_index_destroy(kw_index index);
 int kw_index_search(kw_index index, kw_array queries, long k, const kw_search_options &options,
                     kw_array distances, kw_array indices);

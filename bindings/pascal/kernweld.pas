@@ -190,6 +190,7 @@ procedure kw_context_device(context: pkw_context; name: PAnsiChar; name_size: In
   description: PAnsiChar; description_size: Int64); cdecl; external KernweldLibrary;
 function kw_context_stream(context: pkw_context): UInt64; cdecl; external KernweldLibrary;
 function kw_context_wait(context: pkw_context): kw_status; cdecl; external KernweldLibrary;
+function kw_context_flush(context: pkw_context): kw_status; cdecl; external KernweldLibrary;
 procedure kw_context_cancel(context: pkw_context); cdecl; external KernweldLibrary;
 function kw_context_progress(context: pkw_context): Double; cdecl; external KernweldLibrary;
 procedure kw_context_memory(context: pkw_context; used: PInt64; peak: PInt64);
@@ -256,6 +257,8 @@ function kw_index_create(context: pkw_context; base: pkw_array; options: pkw_ind
 function kw_index_add(index: pkw_index; points: pkw_array): kw_status;
   cdecl; external KernweldLibrary;
 function kw_index_count(index: pkw_index): Int64; cdecl; external KernweldLibrary;
+function kw_index_read(index: pkw_index; first: Int64; points: pkw_array): kw_status;
+  cdecl; external KernweldLibrary;
 procedure kw_index_destroy(index: pkw_index); cdecl; external KernweldLibrary;
 function kw_index_search(index: pkw_index; queries: pkw_array; k: Int64;
   options: pkw_search_options; distances: pkw_array; indices: pkw_array): kw_status;

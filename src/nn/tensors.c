@@ -162,14 +162,15 @@ static bool check_values(const copy_task *self, kw_algebra *algebra) {
 }
 
 static kw_status run_write(kw_task *task, kw_device *device, kw_error *error) {
-    (void)device;
     const copy_task *self = (copy_task *)task;
     kw_net *net = self->net;
     kw_algebra algebra = kw_net_algebra(net, error);
     kw_net_settle(net, &algebra);
     const bool differs = check_values(self, &algebra);
     const kw_view to = stored(self, &algebra);
+    const int64_t ticket = kw_progress_shield(device->host.progress);
     kw_move(&algebra, &to, &self->host);
+    kw_progress_unshield(device->host.progress, ticket);
     if (algebra.status) return algebra.status;
     if (self->tensor.has_effect) *self->tensor.has_effect = differs;
     if (self->tensor.counter) kw_net_ledger_changed(net);

@@ -170,13 +170,20 @@ uint64_t kw_context_stream(kw_context *context) {
     return context ? context->device->stream : 0;
 }
 
-kw_status kw_context_wait(kw_context *context) {
-    if (!context) return KW_INVALID;
+static kw_status run_mark(kw_context *context, bool skips_device) {
     kw_error error;
-    kw_task mark = {0};
+    kw_task mark = {.skips_device = skips_device};
     kw_status status = kw_context_enter(context, &error);
     if (!status) status = kw_queue_run(&context->queue, &mark, &error);
     return kw_context_report(context, status, &error);
+}
+
+kw_status kw_context_wait(kw_context *context) {
+    return context ? run_mark(context, false) : KW_INVALID;
+}
+
+kw_status kw_context_flush(kw_context *context) {
+    return context ? run_mark(context, context->queue.eager) : KW_INVALID;
 }
 
 void kw_context_cancel(kw_context *context) {

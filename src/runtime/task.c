@@ -20,8 +20,10 @@ void kw_task_use(kw_task *task, kw_resource *resource, kw_access access) {
 static kw_status run(kw_task *task, kw_device *device) {
     kw_error *error = &task->outcome.error;
     task->outcome.origin = task->ticket;
-    if (!task->body)
-        return device->table->synchronize ? device->table->synchronize(device, error) : KW_OK;
+    if (!task->body) {
+        const bool waits = device->table->synchronize && !task->skips_device;
+        return waits ? device->table->synchronize(device, error) : KW_OK;
+    }
 
     for (int64_t i = 0; i < task->use_count; i++) {
         const kw_failure *carried = &task->uses[i].resource->failure;

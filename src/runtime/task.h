@@ -47,6 +47,7 @@ struct kw_task {
     kw_use *uses;
     int64_t use_count;
     kw_failure outcome;
+    bool skips_device; /* of a mark: it waits only for the tasks before it */
     /* The queue's own: */
     kw_task *next;
     int64_t ticket;

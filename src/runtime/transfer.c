@@ -34,13 +34,32 @@ void kw_buffer_destroy(kw_device *device, kw_buffer *buffer) {
     *buffer = (kw_buffer){0};
 }
 
+/* In halves, so that a long copy can be cancelled. */
+static kw_status copy_on_host(kw_progress *progress, kw_view to, kw_view from, kw_error *error) {
+    enum { MOST_AT_ONCE = 1 << 22 }; /* elements: at worst a cache miss each, or 0.3 s in all */
+    if (kw_view_count(&to) <= MOST_AT_ONCE || kw_views_overlap(&to, &from)) {
+        kw_view_copy(&to, &from);
+        return KW_OK;
+    }
+    int axis = 0;
+    while (to.shape[axis] == 1)
+        axis++;
+    const int64_t whole = to.shape[axis];
+    const int64_t half = whole / 2;
+    to.shape[axis] = from.shape[axis] = half;
+    if (copy_on_host(progress, to, from, error) || kw_progress_check(progress, error))
+        return error->status;
+    to.data += half * to.strides[axis] * kw_type_size(to.type);
+    from.data += half * from.strides[axis] * kw_type_size(from.type);
+    to.shape[axis] = from.shape[axis] = whole - half;
+    return copy_on_host(progress, to, from, error);
+}
+
 kw_status kw_transfer(kw_device *device, const kw_view *to, const kw_view *from, kw_error *error) {
     const kw_device_table *table = device->table;
     const int64_t bytes = kw_view_bytes(to);
-    if (bytes == 0 || (!to->on_device && !from->on_device)) {
-        kw_view_copy(to, from);
-        return KW_OK;
-    }
+    if (bytes == 0 || (!to->on_device && !from->on_device))
+        return copy_on_host(device->host.progress, *to, *from, error);
     if (to->type == from->type) {
         if (to->on_device && from->on_device) return table->copy(device, to, from, error);
         if (kw_view_is_dense(to) && kw_view_is_dense(from))

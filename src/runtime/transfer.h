@@ -18,7 +18,8 @@ kw_status kw_buffer_create(kw_device *device, kw_place place, const kw_view *lik
                            kw_buffer *buffer, kw_error *error);
 void kw_buffer_destroy(kw_device *device, kw_buffer *buffer);
 
-/* Copies between views of one shape, wherever they are, converting as kw_array_write documents. */
+/* Copies between views of one shape, wherever they are, converting as kw_array_write documents.
+ * In a task: a long copy heeds cancelling. */
 kw_status kw_transfer(kw_device *device, const kw_view *to, const kw_view *from, kw_error *error);
 
 /* Fills a dense view with zeros. That cannot fail on the host. */

@@ -21,6 +21,21 @@ static void check_index(kw_context *context, kw_index *index, search_case search
     free_answer(&expected);
 }
 
+static void expect_points(kw_context *context, kw_index *index, const search_case *search,
+                          int64_t first, int64_t rows) {
+    const int64_t count = rows * search->d;
+    kw_array *copy = matrix_of(context, KW_F64, rows, search->d, NULL);
+    double *values = allocate(count, sizeof *values);
+    expect_ok(context, kw_index_read(index, first, copy));
+    expect_ok(context, kw_array_read(copy, KW_F64, values, count));
+    assert_memory_equal(values, search->base + first * search->d, (size_t)count * sizeof *values);
+    expect_failure(context, kw_index_read(index, -1, copy), KW_INVALID, "from number -1");
+    expect_failure(context, kw_index_read(index, kw_index_count(index) - rows + 1, copy),
+                   KW_INVALID, "the index holds");
+    free(values);
+    kw_array_destroy(copy);
+}
+
 static void added_points_are_found(void **state) {
     (void)state;
     kw_context *context = open_device(NULL);
@@ -38,6 +53,7 @@ static void added_points_are_found(void **state) {
         check_index(context, index, search);
     }
     assert_int_equal(kw_index_count(index), 2458);
+    expect_points(context, index, &search, 1, 2456);
     search.queries = NULL;
     check_index(context, index, search);
     search = (search_case){points, .d = 5, .bound = &(double){1}, .pairs_once = true};
@@ -265,6 +281,7 @@ static void bad_searches_are_refused(void **state) {
     f.options = (kw_search_options){0};
     expect_refusal(&f, f.queries, 2, f.distances, "kw_search_options_init");
     expect_failure(f.context, kw_index_add(f.index, wide), KW_INVALID, "f64 with 3 columns");
+    expect_failure(f.context, kw_index_read(f.index, 0, wide), KW_INVALID, "points is f64 (1, 3)");
     kw_array_destroy(foreign);
     kw_array_destroy(wide);
     kw_context_destroy(other);

@@ -123,7 +123,7 @@ static void one_failure_hides_no_other(void **state) {
     expect_failure(context, kw_array_read(search.distances, KW_F64, values, 512), KW_CANCELLED, "");
     expect_failure(context, kw_array_read(others[1], KW_F64, values, 1), KW_CANCELLED, "");
     expect_failure(context, kw_future_wait(search.future, -1), KW_CANCELLED, "cancelled");
-    expect_failure(context, kw_context_wait(context), KW_CANCELLED, "cancelled");
+    expect_failure(context, kw_context_flush(context), KW_CANCELLED, "cancelled");
     expect_ok(context, kw_context_wait(context));
     kw_array_destroy(others[0]);
     kw_array_destroy(others[1]);

@@ -13,6 +13,7 @@ from ._fused import Map, Pairwise, map, pairwise
 from ._kmeans import Clustering, kmeans
 from ._net import Net
 from ._products import conv2d, conv2d_filter_gradient, conv2d_image_gradient, gemm, squared_norms
+from ._progress import progress
 from ._search import Index, knn
 
 __all__ = [
@@ -32,6 +33,7 @@ __all__ = [
     "knn",
     "map",
     "pairwise",
+    "progress",
     "squared_norms",
 ]
 

@@ -22,6 +22,7 @@ from ._homes import Array, Home
 from ._inputs import Input
 from ._library import PENDING, TYPES, WRAP_DEVICE, WRAP_MAPPED, WRAP_READ_ONLY, Handle, lib
 from ._memory import DType, Memory
+from ._progress import is_watched, watch
 
 DTYPES = {code: np.dtype(f"{name[0]}{int(name[1:]) // 8}") for name, code in TYPES.items()}
 _TYPES = {dtype: code for code, dtype in DTYPES.items()}
@@ -94,15 +95,28 @@ class Call:
         return array
 
     def run(self, queued: Callable[..., int], *arguments: object) -> None:
-        """Calls a function that queues work, and waits for the work. Ctrl-C cancels it."""
+        """Calls a function that queues work, and waits for the work. Ctrl-C cancels it.
+
+        On an adopted stream, it waits only until the work is on that stream.
+        """
+        context = self._context
+        if context.adopts_stream:
+            self.run_waiting(queued, *arguments)
+            context.check(lib.kw_context_flush(context.handle))
+            return
         self._settle()
-        self._context.check(queued(*arguments))
+        context.check(queued(*arguments))
         future = Handle()
+
+        def has_finished() -> bool:
+            if (status := lib.kw_future_wait(future, _WAIT_MILLISECONDS)) == PENDING:
+                return False
+            context.check(status)
+            return True
+
         try:
-            self._context.check(lib.kw_future_create(self._context.handle, future))
-            while (status := lib.kw_future_wait(future, _WAIT_MILLISECONDS)) == PENDING:
-                pass
-            self._context.check(status)
+            context.check(lib.kw_future_create(context.handle, future))
+            watch(context, has_finished)
         finally:
             lib.kw_future_destroy(future)
 
@@ -115,7 +129,8 @@ class Call:
         """The same for one that may wait for long, and so needs a thread to be cancelled."""
         self._settle()
         context = self._context
-        if threading.current_thread() is not threading.main_thread():  # no signal comes here
+        # Only the main thread hears signals.
+        if threading.current_thread() is not threading.main_thread() and not is_watched():
             context.check(waiting(*arguments))
             return
         # A failure comes back as its message. As an exception, it would hold this frame in a cycle.
@@ -128,15 +143,23 @@ class Call:
                 except BaseException as error:
                     outcome.set_exception(error)
 
+        def has_finished() -> bool:
+            try:
+                message = outcome.result(_WAIT_MILLISECONDS / 1000)
+            except futures.TimeoutError:
+                return False
+            if message is not None:
+                raise Error(message)
+            return True
+
         try:
             threading.Thread(target=work, name="kernweld").start()
-            if (message := outcome.result()) is not None:
-                raise Error(message)
+            watch(context, has_finished)
         finally:
             _stop(context, outcome)
 
     def _settle(self) -> None:
-        while self._homes:
+        while self._homes and not self._context.adopts_stream:  # which orders the work by itself
             self._homes.pop().settle()
 
     def _wrap(self, memory: Memory, flags: int) -> Handle:

@@ -5,6 +5,7 @@ import itertools
 import os
 import threading
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,6 +13,9 @@ from ._errors import Error, integer
 from ._library import LIMIT, OK, ContextOptions, Handle, Text, lib, mpi_library
 
 Communicator: TypeAlias = Any  # mpi4py's, which this package never imports
+
+# While this is set, work on a GPU's own arrays goes onto that CUDA stream, and is not waited for.
+callers_stream: ContextVar[int | None] = ContextVar("callers_stream", default=None)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Request(NamedTuple):
     device: str
     threads: int
     memory_limit: int | None
+    stream: int | None = None  # to adopt
     work: int | None = None  # these two guide "auto", as in kw_context_options
     needs_f64: bool = False
 
@@ -65,6 +70,8 @@ class Context:
         options = ContextOptions(
             threads=request.threads,
             memory_limit=request.memory_limit,
+            adopt_stream=request.stream is not None,
+            stream=request.stream,
             expected_work=request.work,
             needs_f64=request.needs_f64,
         )
@@ -81,6 +88,7 @@ class Context:
         kind, _, variant = self.name.partition(":")
         self.gpu = int(variant) if kind == "cuda" else None
         self.stream: int = lib.kw_context_stream(self.handle)
+        self.adopts_stream = request.stream is not None
         self.lock: AbstractContextManager[bool] = threading.RLock()
         # The call whose work may still be queued, and which keeps that work's memory alive.
         self.unfinished: object = None
@@ -141,8 +149,8 @@ def get_context(
     request = read_request(device, threads, memory_limit)
     if comm is not None:
         return joined_contexts(comm)[request]
-    if gpu is not None and device in ("auto", "cuda"):
-        request = request._replace(device=f"cuda:{gpu}")
+    if gpu is not None and device in ("auto", "cuda", f"cuda:{gpu}"):
+        request = request._replace(device=f"cuda:{gpu}", stream=callers_stream.get())
     elif device == "auto":
         # Rounded, so that there are few requests to remember.
         rounded = None if work is None else 1 << min(work.bit_length(), 62) >> 1
@@ -156,7 +164,7 @@ def get_context(
 def _open(request: Request) -> Context:
     """Requests that come to the same device share one context."""
     context = Context(request)
-    named = Request(context.name, request.threads, request.memory_limit)
+    named = Request(context.name, request.threads, request.memory_limit, request.stream)
     if _by_request.setdefault(named, context) is context:
         _opened.append(context)
     else:

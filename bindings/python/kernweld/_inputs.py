@@ -13,6 +13,8 @@ from ._homes import Array, home_of, is_foreign
 from ._library import MAX_RANK
 from ._memory import DType, Memory
 
+_BLOCK = 1 << 16
+
 
 class Input:
     """An array argument, located but not yet read. `name` is for messages."""
@@ -108,6 +110,19 @@ def _conform(name: str, array: NDArray[Any], dtypes: Sequence[DType]) -> NDArray
 
 
 def _convert(name: str, array: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    """In blocks, which keeps the checks' arrays small and lets Ctrl-C through."""
+    if array.size <= _BLOCK:
+        return _convert_block(name, array, dtype)
+    converted = np.empty(array.shape, dtype)
+    flat, done = converted.reshape(-1), 0
+    for each in np.nditer(array, ("external_loop", "buffered"), order="C", buffersize=_BLOCK):
+        block = np.asarray(each)
+        flat[done : done + block.size] = _convert_block(name, block, dtype)
+        done += block.size
+    return converted
+
+
+def _convert_block(name: str, array: NDArray[Any], dtype: DType) -> NDArray[Any]:
     with np.errstate(all="ignore"):
         converted = array.astype(dtype)
         # Either test alone can be fooled: comparing rounds 64-bit integers, and casts wrap.

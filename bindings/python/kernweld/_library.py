@@ -194,7 +194,9 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "kw_context_device": (None, Handle, *_TEXT, *_TEXT),
     "kw_context_stream": (c_uint64, Handle),
     "kw_context_wait": (_Status, Handle),
+    "kw_context_flush": (_Status, Handle),
     "kw_context_cancel": (None, Handle),
+    "kw_context_progress": (c_double, Handle),
     "kw_context_memory": (None, Handle, _Int64s, _Int64s),
     "kw_context_explain": (c_int64, Handle, *_TEXT),
     "kw_future_create": (_Status, Handle, _NewHandle),
@@ -227,6 +229,7 @@ SIGNATURES: dict[str, tuple[Any, ...]] = {
     "kw_index_create": (_Status, Handle, Handle, _Index, _NewHandle),
     "kw_index_add": (_Status, Handle, Handle),
     "kw_index_count": (c_int64, Handle),
+    "kw_index_read": (_Status, Handle, c_int64, Handle),
     "kw_index_destroy": (None, Handle),
     "kw_index_search": (_Status, Handle, Handle, c_int64, _Search, Handle, Handle),
     "kw_index_radius": (

@@ -1,5 +1,6 @@
 """Small neural networks."""
 
+import math
 import os
 import weakref
 from collections.abc import Callable, Iterator
@@ -41,6 +42,9 @@ Optimizer = Literal["momentum", "adam", "adamw"]
 _PRECISIONS = {"f16": 16, "f32": 32, "f64": 64}
 _FLOATS = (F64, F32, F16)
 _SAMPLE_DTYPES = (*_FLOATS, U8, I8, I32, I64)
+
+# A step with fewer multiply-adds in a pass is too short for Ctrl-C to be worth a thread.
+_BRIEF_ON_CPU, _BRIEF_ON_CUDA = 1 << 30, 1 << 38
 
 
 class _Tensor(NamedTuple):
@@ -98,6 +102,11 @@ class Net:
             weakref.finalize(handle, lib.kw_net_destroy, handle.value).atexit = False
             self._explanation = context.explain()
             self._tensors = dict(self._list_tensors())
+        self._parameter_count = sum(
+            math.prod(each.shape)
+            for each in self._tensors.values()
+            if each.kind == TENSOR_PARAMETER
+        )
         shape = (c_int64 * MAX_RANK)()
         rank = lib.kw_net_output_shape(handle, shape)
         self._output_shape = tuple(shape[:rank])
@@ -185,9 +194,12 @@ class Net:
         options = _training(loss, optimizer, learning_rate, momentum, beta2, epsilon, weight_decay)
         before = c_double()
         with calling(self._context) as call:
-            call.run_briefly(
-                lib.kw_net_step, self._handle, *_samples(call, x=x, y=y), options, before
-            )
+            samples = _samples(call, x=x, y=y)
+            # At most, each parameter is used at each pixel or time step.
+            work = math.prod(Input("x", x).extents[:-1]) * self._parameter_count
+            brief = _BRIEF_ON_CPU if self._context.gpu is None else _BRIEF_ON_CUDA
+            run = call.run_briefly if work < brief else call.run_waiting
+            run(lib.kw_net_step, self._handle, *samples, options, before)
         return before.value
 
     def predict(self, x: Array, *, out: Array | None = None) -> Array:

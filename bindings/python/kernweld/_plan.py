@@ -91,8 +91,11 @@ class Plan:
             finalizer = weakref.finalize(handle, lib.kw_plan_destroy, handle.value)
             finalizer.atexit = False  # a daemon thread may still be running it
 
-    def _check(self) -> None:
+    def _check(self, inputs: Inputs | None = None) -> None:
+        """Binds a new plan, with any `inputs` that it still lacks."""
         with calling(self._context) as call:
+            self._bindings |= (changes := self._changes(inputs))
+            self._stale.update(changes)
             self._bind(call, self._bindings)
             self._form()
 
@@ -107,10 +110,7 @@ class Plan:
         """Runs the plan. `inputs` replaces some arrays or numbers, for later calls too."""
         with calling(self._context) as call:
             call.keep(self)
-            changes = {
-                name: self._binding(name)._replace(value=value)
-                for name, value in read_inputs("inputs", inputs).items()
-            }
+            changes = self._changes(inputs)
             bindings = self._bindings | changes
             try:
                 self._stale.update(changes)
@@ -153,6 +153,7 @@ class Plan:
                 lambda handle: lib.kw_plan_gradient(self._handle, *names, handle),
             )
             other._stale, other._lent = set(), dict(self._lent)
+            other._binds_every_run = self._binds_every_run
         return other
 
     def explain(self) -> str:
@@ -165,6 +166,12 @@ class Plan:
         if not isinstance(name, str) or name not in self._bindings:
             raise Error(f"the plan has no input {name!r}; it has {list(self._bindings)}")
         return self._bindings[name]
+
+    def _changes(self, inputs: Inputs | None) -> dict[str, Binding]:
+        return {
+            name: self._binding(name)._replace(value=value)
+            for name, value in read_inputs("inputs", inputs).items()
+        }
 
     def _bind(self, call: Call, bindings: dict[str, Binding]) -> None:
         """Brings the library's plan up to date."""
@@ -208,7 +215,7 @@ class Plan:
         call.run(lib.kw_plan_run, self._handle, handles.get(_VALUES), handles.get(_INDICES))
         if len(results) > 1:
             return tuple(results)
-        return results[0] if shape else results[0][()]
+        return results[0][()] if not shape and isinstance(results[0], np.ndarray) else results[0]
 
     def _run_into(self, call: Call, out: Array) -> Array:
         outputs = _OUTPUTS.get(self._reduce, [_VALUES])

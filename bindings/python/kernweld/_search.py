@@ -3,12 +3,13 @@
 import math
 import weakref
 from collections.abc import Sequence
+from typing import Any
 
 from ._call import F64, I64, POINT_DTYPES, U8, Call, Wrapped, calling, context_for
 from ._context import Communicator
 from ._errors import Error, choice, integer, real
 from ._formula import parse
-from ._homes import Array, Home
+from ._homes import Array, Home, home_of
 from ._inputs import Input, optional
 from ._library import METHODS, METRICS, Handle, IndexOptions, Method, SearchOptions, lib
 from ._memory import DType
@@ -80,7 +81,7 @@ class Index:
     """A base, (n, d), prepared for many searches. The options are those of `knn`.
 
     The index holds a copy of the base. With `borrow=True` it uses the base's own memory, which it
-    keeps alive, and which must not change.
+    keeps alive, and which must not change. A pickle holds the points, and builds a new index.
     """
 
     __module__ = "kernweld"
@@ -101,6 +102,10 @@ class Index:
         options = _index_options(metric, method, borrow=borrow)
         base_input = Input("base", base)
         self._home = base_input.home
+        self._options = {
+            "metric": metric, "method": method, "device": device, "threads": threads,
+            "memory_limit": memory_limit,
+        }  # fmt: skip
         self._context = context_for(
             device, threads, method, base_input, memory_limit=memory_limit, comm=comm,
             work=base_input.size * _TYPICAL_QUERIES, needs_f64=metric not in METRICS,
@@ -108,7 +113,7 @@ class Index:
         self._handle = handle = Handle()
         with calling(self._context) as call:
             points = _points(call, base_input)
-            self._dtype = points.memory.dtype
+            self._dtype, self._columns = points.memory.dtype, points.memory.shape[1]
             self._borrowed = points.memory if borrow else None
             try:
                 call.run(lib.kw_index_create, self._context.handle, points.handle, options, handle)
@@ -122,8 +127,17 @@ class Index:
     def __repr__(self) -> str:
         return f"<kernweld.Index of {len(self)} {self._dtype} points on {self._context.name}>"
 
-    def __reduce__(self) -> str:
-        raise TypeError("a kernweld.Index cannot be copied or pickled: build another from the base")
+    def __getstate__(self) -> dict[str, Any]:
+        if self._context.is_shared:
+            raise TypeError("an index that ranks share cannot be copied or pickled")
+        with calling(self._context) as call:
+            call.keep(self)
+            base, handle = call.output(home_of("base", 0), (len(self), self._columns), self._dtype)
+            call.run(lib.kw_index_read, self._handle, 0, handle)
+        return {"base": base, **self._options}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Index.__init__(self, **state)
 
     def add(self, points: Array) -> None:
         """Appends a copy of `points`, numbered on from `len(self)`. They take the base's type."""

@@ -171,7 +171,8 @@ void kw_index_use(kw_task *task, kw_index *index) {
 typedef struct index_task {
     kw_task task;
     kw_index *index;
-    const kw_view *points; /* those to add */
+    const kw_view *points; /* those to add, or the place for those to read */
+    int64_t first;         /* of those to read */
 } index_task;
 
 static kw_status run_build(kw_task *task, kw_device *device, kw_error *error) {
@@ -280,7 +281,7 @@ static kw_status add(kw_index *index, const kw_array *points, kw_error *error) {
             "the new points are %s with %" PRId64 " columns, but the index holds %s with %" PRId64,
             kw_type_name(view->type), view->shape[1], kw_type_name(index->type), index->columns);
     kw_use uses[2];
-    index_task adding = {{.body = run_add, .uses = uses}, index, view};
+    index_task adding = {{.body = run_add, .uses = uses}, index, .points = view};
     kw_task_use(&adding.task, kw_array_resource(points), KW_READS);
     kw_task_use(&adding.task, &index->resource, KW_UPDATES);
     return kw_queue_run(&index->context->queue, &adding.task, error);
@@ -291,5 +292,60 @@ kw_status kw_index_add(kw_index *index, const kw_array *points) {
     kw_error error;
     kw_status status = kw_context_enter(index->context, &error);
     if (!status) status = add(index, points, &error);
+    return kw_context_report(index->context, status, &error);
+}
+
+/* ---- Reading ---- */
+
+static kw_status run_read(kw_task *task, kw_device *device, kw_error *error) {
+    const index_task *self = (index_task *)task;
+    const int64_t end = self->first + self->points->shape[0];
+    kw_progress_start(device->host.progress, self->points->shape[0]);
+    for (int64_t i = 0; i < self->index->part_count; i++) {
+        const kw_part *part = &self->index->parts[i];
+        const int64_t first = kw_max(self->first, part->first);
+        const int64_t rows = kw_min(end, part->first + rows_of(part)) - first;
+        if (rows <= 0) continue;
+        const kw_view to = kw_view_slice(self->points, first - self->first, rows);
+        const kw_view from = kw_view_slice(&part->points.view, first - part->first, rows);
+        if (kw_progress_check(device->host.progress, error) ||
+            kw_transfer(device, &to, &from, error))
+            return error->status;
+        kw_progress_advance(device->host.progress, rows);
+    }
+    return KW_OK;
+}
+
+static kw_status submit_read(kw_index *index, int64_t first, kw_array *points, kw_error *error) {
+    kw_context *context = index->context;
+    if (kw_check_points(context, points, "points", error)) return KW_INVALID;
+    const kw_view *view = &points->buffer.view;
+    const int64_t rows = view->shape[0];
+    const int64_t count = index->count;
+    const kw_view like = kw_view_dense(NULL, index->type, 2, (int64_t[]){rows, index->columns});
+    if (kw_array_check_output(context, points, "points", &like, error)) return KW_INVALID;
+    if (first < 0 || first > count - rows)
+        return kw_fail(error, KW_INVALID,
+                       "%" PRId64 " points from number %" PRId64
+                       " are asked for, but the index holds %" PRId64,
+                       rows, first, count);
+    if (index->borrowed && kw_views_overlap(view, &index->borrowed->buffer.view))
+        return kw_fail(error, KW_INVALID, "points overlaps the base that the index borrows");
+    index_task *self = kw_task_create(&context->memory, sizeof *self, run_read, 3, error);
+    if (!self) return KW_NO_MEMORY;
+    self->index = index;
+    self->points = view;
+    self->first = first;
+    kw_index_use(&self->task, index);
+    kw_task_use(&self->task, &points->resource, KW_OVERWRITES);
+    kw_queue_submit(&context->queue, &self->task);
+    return KW_OK;
+}
+
+kw_status kw_index_read(kw_index *index, int64_t first, kw_array *points) {
+    if (!index) return KW_INVALID;
+    kw_error error;
+    kw_status status = kw_context_enter(index->context, &error);
+    if (!status) status = submit_read(index, first, points, &error);
     return kw_context_report(index->context, status, &error);
 }
