@@ -35,6 +35,9 @@ typedef struct kw_net_options {
     /* 32 (the default) or 64. With 16, a network of dense layers runs fused in f16 where the device
      * takes its shape, on f32 master weights; any other runs in f32. */
     int64_t precision;
+    /* For descriptions from strangers: one whose weights, biases and scaled channels are more than
+     * this many is refused before they take memory. Default INT64_MAX. */
+    int64_t most_values;
 } kw_net_options;
 
 KW_API void KW_CALL kw_net_options_init(kw_net_options *options, int64_t size);

@@ -175,6 +175,7 @@ struct kw_net_options {
     long size;
     ulong seed;
     long precision;
+    long most_values;
 };
 
 struct kw_train_options {

@@ -444,6 +444,7 @@ type
     size: Int64;
     seed: UInt64;
     precision: Int64;
+    most_values: Int64;
   end;
   pkw_net_options = ^kw_net_options;
 

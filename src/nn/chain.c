@@ -57,6 +57,17 @@ kw_status kw_chain_init(kw_chain *chain, kw_context *context, const char *descri
     return status;
 }
 
+kw_status kw_chain_check_values(const kw_chain *chain, int64_t most, kw_error *error) {
+    int64_t count = kw_sample_last(&chain->in) + kw_sample_last(&chain->out);
+    for (int i = 0; i < chain->count; i++)
+        for (int p = 0; p < chain->modules[i].parameter_count; p++)
+            count += chain->modules[i].parameters[p].count;
+    if (count <= most) return KW_OK;
+    return kw_fail(error, KW_LIMIT,
+                   "the layers need %" PRId64 " values, but there is room for at most %" PRId64,
+                   count, most);
+}
+
 void kw_chain_destroy(kw_chain *chain) {
     if (!chain->context) return;
     for (int i = 0; i < chain->count; i++) {

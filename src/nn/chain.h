@@ -22,6 +22,9 @@ kw_status kw_chain_init(kw_chain *chain, kw_context *context, const char *descri
                         const int64_t *shape, kw_type type, kw_error *error);
 void kw_chain_destroy(kw_chain *chain);
 
+/* Holds it to the option most_values. */
+kw_status kw_chain_check_values(const kw_chain *chain, int64_t most, kw_error *error);
+
 /* Points the modules into flat parameters, and their gradients, which may be NULL. */
 void kw_chain_bind(kw_chain *chain, char *values, char *gradients);
 

@@ -7,7 +7,8 @@
 #include "ops/gemm/floats.h"
 #include "runtime/options.h"
 
-static const kw_net_options net_defaults = {.size = sizeof net_defaults, .precision = 32};
+static const kw_net_options net_defaults = {
+    .size = sizeof net_defaults, .precision = 32, .most_values = INT64_MAX};
 
 static const kw_train_options train_defaults = {.size = sizeof train_defaults,
                                                 .loss = KW_SQUARED_ERROR,

@@ -34,6 +34,7 @@ static kw_status create(kw_context *context, const char *description, int32_t ra
     kw_chain *chain = &layer->chain;
     kw_status status =
         kw_chain_init(chain, context, description, rank, shape, kw_type_for(&options), error);
+    if (!status) status = kw_chain_check_values(chain, options.most_values, error);
     if (!status && chain->layer_count > 1)
         status = kw_fail(error, KW_INVALID, "the description has %d layers, but must have one",
                          chain->layer_count);

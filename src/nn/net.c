@@ -229,6 +229,8 @@ static kw_status build(kw_net *net, const char *description, int32_t rank, const
     const kw_status status = kw_chain_init(&net->chain, net->context, description, rank, shape,
                                            kw_type_for(&net->options), error);
     if (status) return status;
+    if (kw_chain_check_values(&net->chain, net->options.most_values, error)) return KW_LIMIT;
+    net->options.most_values = INT64_MAX; /* it is no property of the network */
     const size_t size = strlen(description) + 1;
     if (!(net->description = kw_allocate(&net->context->memory, (int64_t)size, error)))
         return KW_NO_MEMORY;

@@ -141,7 +141,12 @@ class ConvOptions(Options):
 
 class NetOptions(Options):
     c_name = "kw_net_options"
-    _fields_ = (("size", c_int64), ("seed", c_uint64), ("precision", c_int64))
+    _fields_ = (
+        ("size", c_int64),
+        ("seed", c_uint64),
+        ("precision", c_int64),
+        ("most_values", c_int64),
+    )
 
 
 class TrainOptions(Options):
