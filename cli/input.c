@@ -12,6 +12,10 @@ const option csv_options[] = {
      .help = "CSV: columns to use, by name or from 1, as in x,y,5-9"},
     {"--skip", "N", OPTION_INTEGER, offsetof(csv_settings, skip),
      .help = "CSV: lines to pass over at the top"},
+    {"--footer", "N", OPTION_INTEGER, offsetof(csv_settings, footer),
+     .help = "CSV: lines to leave out at the end"},
+    {"--keep-totals", "", OPTION_FLAG, offsetof(csv_settings, keep_totals),
+     .help = "CSV: a row that looks like a total is data"},
     {"--header", "auto|no|yes", OPTION_CHOICE, offsetof(csv_settings, header),
      .help = "CSV: whether the first row holds names"},
     {"--separator", "auto|comma|semicolon|tab|space|bar", OPTION_CHOICE,
@@ -35,6 +39,8 @@ static kw_table_options options_for(const csv_settings *csv) {
     options.memory_limit = tables.memory_limit;
     options.columns = csv->columns;
     options.skip = csv->skip;
+    options.footer = csv->footer;
+    options.keep_totals = csv->keep_totals;
     options.header = csv->header - 1;
     options.separator = (const int32_t[]){0, ',', ';', '\t', ' ', '|'}[csv->separator];
     options.decimal = (const int32_t[]){0, '.', ','}[csv->decimal];

@@ -6,10 +6,11 @@
 #include "kernweld_io.h"
 #include "ranks.h"
 
-/* How to read CSV files of points. The last three are positions among the options' choices. */
+/* How to read CSV files of points. Three are positions among the options' choices. */
 typedef struct csv_settings {
     const char *columns;
-    int64_t skip, header, separator, decimal;
+    int64_t skip, footer, header, separator, decimal;
+    bool keep_totals;
 } csv_settings;
 
 extern const option csv_options[];

@@ -31,10 +31,11 @@ typedef struct kw_table_options {
     /* "npy", "csv", "tsv", "idx", "ubyte", "fvecs", "ivecs" or "bvecs". Default NULL: go by the
      * file's extension, or failing that by its first bytes. */
     const char *format;
-    /* The most bytes that the table, or the text of a CSV file, may take; default INT64_MAX. */
+    /* The most bytes that the table, or the text of a CSV file, may take. Under the default,
+     * INT64_MAX, gzip data may expand to 128 MiB and 100 times its size. */
     int64_t memory_limit;
 
-    /* The rest is for CSV. */
+    /* For CSV. */
     const char *columns; /* names, or numbers from 1, as in "x,y,5-9"; default NULL: all */
     int64_t skip;        /* lines to pass over at the top; default 0 */
     int64_t header;      /* 1: the first row holds names; 0: it is data; default -1: find out */
@@ -44,6 +45,10 @@ typedef struct kw_table_options {
     /* A file of at least this many bytes is mapped rather than read, if it holds the elements as a
      * table does. It then takes no memory, and must not change. Default INT64_MAX: none is. */
     int64_t map_from;
+
+    /* These two are for CSV again. */
+    int64_t footer;      /* lines to leave out at the end, empty ones aside; default 0 */
+    int64_t keep_totals; /* nonzero: a row that looks like a total is data; default 0: refuse it */
 } kw_table_options;
 
 KW_API void KW_CALL kw_table_options_init(kw_table_options *options, int64_t size);

@@ -7,7 +7,8 @@ add_library(kernweld_io SHARED
   bytes.c decimal.c elements.c format.c idx.c npy.c output.c report.c sink.c source.c system.c
   model.c model_load.c model_save.c safetensors.c table.c utf16.c vecs.c os_${KW_SYSTEM}.c
   mapping_${KW_SYSTEM}.c
-  csv/columns.c csv/layout.c csv/read.c csv/rows.c csv/write.c
+  csv/columns.c csv/doubts.c csv/layout.c csv/numbers.c csv/read.c csv/rows.c csv/totals.c
+  csv/write.c
   ../src/base/error.c ../src/base/view.c ../src/base/text.c ../src/runtime/options.c
   ../src/base/${KW_SYSTEM}/system.c)
 target_include_directories(kernweld_io PUBLIC ${PROJECT_SOURCE_DIR}/include

@@ -6,12 +6,16 @@
 
 #include "base/sizes.h"
 
+kw_status kw_bytes_check(const kw_bytes *bytes, int64_t more, kw_error *error) {
+    if (kw_size_sum(bytes->size, more) <= bytes->limit) return KW_OK;
+    return kw_fail(error, KW_LIMIT, "it needs more than the memory limit of %" PRId64 " bytes",
+                   bytes->limit);
+}
+
 kw_status kw_bytes_reserve(kw_bytes *bytes, int64_t more, kw_error *error) {
     const int64_t needed = kw_size_sum(bytes->size, more);
     if (bytes->data && needed <= bytes->capacity) return KW_OK;
-    if (needed > bytes->limit)
-        return kw_fail(error, KW_LIMIT, "it needs more than the memory limit of %" PRId64 " bytes",
-                       bytes->limit);
+    if (kw_bytes_check(bytes, more, error)) return KW_LIMIT;
     const int64_t ample = kw_size_sum(bytes->capacity, bytes->capacity / 2);
     const int64_t capacity = kw_clamp(ample, kw_max(needed, 1), bytes->limit);
     char *data = realloc(bytes->data, (size_t)capacity);

@@ -10,6 +10,9 @@ typedef struct kw_bytes {
     int64_t size, capacity, limit;
 } kw_bytes;
 
+/* Refuses if `more` bytes after `size` would be past the limit. */
+kw_status kw_bytes_check(const kw_bytes *bytes, int64_t more, kw_error *error);
+
 /* Makes room for `more` bytes after `size`. On success `data` is not NULL, but may have moved. */
 kw_status kw_bytes_reserve(kw_bytes *bytes, int64_t more, kw_error *error);
 

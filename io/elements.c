@@ -1,5 +1,6 @@
 #include "elements.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -10,7 +11,7 @@
 #error "libkernweld_io needs a little-endian host"
 #endif
 
-enum { CHUNK = 1024 };
+enum { CHUNK = 1024, MOST_EMPTY_SPAN = 1 << 24 };
 
 /* The first rows are Kernweld's types, in order. */
 static const kw_encoding encodings[] = {
@@ -54,7 +55,25 @@ static kw_status too_wide(int64_t index, const char *type, kw_error *error) {
                    index, type);
 }
 
+/* NumPy has one name for x87's 80 bits, padded with anything, and for the 128 bits of other CPUs.
+ * Taken for the first, the second are malformed, or if they are round numbers, all zero. */
+static bool are_foreign(const kw_bytes *elements, int64_t count) {
+    if (LDBL_MANT_DIG != 64 || sizeof(long double) != 16) return false;
+    bool has_value = false, has_padding = false;
+    for (int64_t i = 0; i < count; i++) {
+        uint64_t words[2];
+        memcpy(words, elements->data + i * KW_SIZE_OF(words), sizeof words);
+        if ((words[0] >> 63) != ((words[1] & 0x7FFF) != 0)) return true;
+        has_value |= words[0] != 0;
+        has_padding |= words[1] >> 48 != 0;
+    }
+    return !has_value && has_padding;
+}
+
 static kw_status narrow_long_doubles(kw_bytes *elements, int64_t count, kw_error *error) {
+    if (are_foreign(elements, count))
+        return kw_fail(error, KW_INVALID,
+                       "its long doubles seem to be another kind of CPU's; save them as float64");
     for (int64_t i = 0; i < count; i++) {
         long double wide;
         memcpy(&wide, elements->data + i * (int64_t)sizeof wide, sizeof wide);
@@ -102,12 +121,18 @@ kw_status kw_elements_read(kw_source *source, const kw_encoding *encoding, bool 
     }
     if (span == INT64_MAX)
         return kw_fail(error, KW_INVALID, "its header claims a shape of 2^63 bytes or more");
+    /* No data backs such a claim, but whoever goes through its rows would pay for each. */
+    if (count == 0 && span / encoding->size > MOST_EMPTY_SPAN)
+        return kw_fail(error, KW_LIMIT,
+                       "it has no elements, but claims more than 2^24 rows or columns");
     const int64_t size = count * encoding->size;
     if (size > kw_source_bound(source))
         return kw_fail(error, KW_INVALID,
                        "it is cut off: its header claims %" PRId64
                        " bytes of data, more than the file holds",
                        size);
+
+    if (kw_bytes_check(&table->elements, size, error)) return KW_LIMIT;
 
     int64_t got;
     kw_status status = kw_source_append(source, &table->elements, size, &got, error);

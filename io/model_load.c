@@ -60,10 +60,11 @@ static kw_status check_whole(kw_safetensors *file, kw_error *error) {
     return kw_fail(error, KW_INVALID, "it is damaged: its checksum does not match");
 }
 
-static kw_status create_net(kw_context *context, const kw_safetensors *file, kw_net **net,
-                            kw_error *error) {
+static kw_status create_net(kw_context *context, const kw_safetensors *file, int64_t size,
+                            kw_net **net, kw_error *error) {
     kw_net_options options;
     kw_net_options_init(&options, sizeof options);
+    options.most_values = size; /* each takes a byte or more of the file */
     uint64_t precision = 0;
     if (read_count(file, "precision", "f", &precision, error) ||
         read_count(file, "seed", "", &options.seed, error))
@@ -134,7 +135,7 @@ static kw_status load(kw_context *context, const char *bytes, int64_t size, kw_n
     kw_safetensors file;
     kw_status status = kw_safetensors_parse(bytes, size, &file, error);
     if (!status) status = check_whole(&file, error);
-    if (!status) status = create_net(context, &file, net, error);
+    if (!status) status = create_net(context, &file, size, net, error);
     if (!status) status = fill_net(context, &file, *net, error);
     const char *text = status ? NULL : kw_safetensors_text(&file, "notes");
     kw_text_copy(notes, notes_size, text ? text : "");
@@ -162,8 +163,9 @@ kw_status KW_CALL kw_model_load(kw_context *context, const char *path, kw_net **
     kw_bytes bytes = {.limit = INT64_MAX};
     int64_t got = 0;
     if (net) *net = NULL;
-    kw_status status =
-        path ? kw_source_open(path, &source, &error) : kw_fail(&error, KW_INVALID, "path is NULL");
+    kw_status status = path ? kw_source_open(path, false, &source, &error)
+                            : kw_fail(&error, KW_INVALID, "path is NULL");
+    if (!status) status = kw_safetensors_check_head(kw_source_head(source), &error);
     if (!status) status = kw_source_append(source, &bytes, INT64_MAX, &got, &error);
     if (!status) status = load(context, bytes.data, bytes.size, net, notes, notes_size, &error);
     kw_source_close(source);

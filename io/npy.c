@@ -49,8 +49,11 @@ static kw_status parse_type(const char **at, npy_header *header, kw_error *error
     if (kind) ++*at;
     header->encoding = kw_encoding_find(kind, kw_take_count(at));
     if (header->encoding && take(at, "'")) return KW_OK;
-    return kw_fail(error, KW_INVALID, "its type '%.*s' is not a real number's",
-                   (int)kw_min((int64_t)strcspn(name, "'\""), 20), name);
+    const char *cause = kind == 'c'   ? "is complex; save its real and imaginary parts as columns"
+                        : kind == 'f' ? "is another kind of CPU's; save it as float64"
+                                      : "is not a real number's";
+    return kw_fail(error, KW_INVALID, "its type '%.*s' %s",
+                   (int)kw_min((int64_t)strcspn(name, "'\""), 20), name, cause);
 }
 
 static kw_status parse_shape(const char **at, kw_table *table, kw_error *error) {

@@ -8,6 +8,9 @@
 
 enum { LENGTH_BYTES = 8, MOST_HEADER_BYTES = 100000000 /* the format's own limit */ };
 
+/* cJSON takes some 80 bytes for each, and the largest model has under 2^16. */
+enum { MOST_JSON_VALUES = 1 << 18 };
+
 static const char METADATA[] = "__metadata__";
 static const char *const TYPES[] = {
     [KW_F64] = "F64", [KW_F32] = "F32", [KW_F16] = "F16", [KW_U8] = "U8",
@@ -98,15 +101,40 @@ static kw_status read_entries(const char *data, int64_t size, kw_safetensors *fi
                    "it has %" PRId64 " bytes of data, but its tensors have %" PRId64, size, used);
 }
 
+static kw_status refuse_file(kw_error *error) {
+    return kw_fail(error, KW_INVALID, "it is not a safetensors file");
+}
+
+/* At least as many as there are. */
+static int64_t count_values(const char *json, int64_t length) {
+    int64_t count = 1;
+    bool in_string = false;
+    for (int64_t i = 0; i < length; i++) {
+        if (json[i] == '"') in_string = !in_string;
+        count += !in_string && (json[i] == ',' || json[i] == '[' || json[i] == '{');
+        i += json[i] == '\\';
+    }
+    return count;
+}
+
+kw_status kw_safetensors_check_head(const void *bytes, kw_error *error) {
+    uint64_t length;
+    memcpy(&length, bytes, LENGTH_BYTES);
+    return length > 0 && length <= MOST_HEADER_BYTES ? KW_OK : refuse_file(error);
+}
+
 kw_status kw_safetensors_parse(const char *bytes, int64_t size, kw_safetensors *file,
                                kw_error *error) {
     *file = (kw_safetensors){0};
-    uint64_t length = 0;
-    if (size > LENGTH_BYTES) memcpy(&length, bytes, LENGTH_BYTES);
-    if (length == 0 || length > MOST_HEADER_BYTES || bytes[LENGTH_BYTES] != '{')
-        return kw_fail(error, KW_INVALID, "it is not a safetensors file");
+    if (size <= LENGTH_BYTES || bytes[LENGTH_BYTES] != '{' ||
+        kw_safetensors_check_head(bytes, error))
+        return refuse_file(error);
+    uint64_t length;
+    memcpy(&length, bytes, LENGTH_BYTES);
     const int64_t start = LENGTH_BYTES + (int64_t)length;
     if (start > size) return kw_fail(error, KW_INVALID, "it is cut off, in its header");
+    if (count_values(bytes + LENGTH_BYTES, (int64_t)length) > MOST_JSON_VALUES)
+        return kw_fail(error, KW_LIMIT, "its header has more than 2^18 values");
     file->header = cJSON_ParseWithLength(bytes + LENGTH_BYTES, length);
     if (!file->header) return kw_fail(error, KW_INVALID, "its header is damaged: it is not JSON");
     return read_entries(bytes + start, size - start, file, error);

@@ -34,4 +34,7 @@ kw_status kw_safetensors_write(const kw_safetensors *file, kw_bytes *to, kw_erro
 const char *kw_safetensors_text(const kw_safetensors *file, const char *name);
 const kw_view *kw_safetensors_tensor(const kw_safetensors *file, const char *name);
 
+/* Refuses a file by its first 8 bytes, if they are enough to tell. */
+kw_status kw_safetensors_check_head(const void *bytes, kw_error *error);
+
 #endif

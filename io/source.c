@@ -10,13 +10,16 @@
 enum {
     BLOCK = 1 << 17,
     GZIP_WINDOW = 16 + MAX_WBITS,
-    MOST_INFLATION = 1032 /* deflate spends at least two bits on 258 bytes */
+    FREE_MIB = 128,        /* that any gzip file may expand to... */
+    USUAL_INFLATION = 100, /* ...besides this many times its size */
+    MOST_INFLATION = 1032  /* deflate spends at least two bits on 258 bytes */
 };
 
 struct kw_source {
     int handle;
     int64_t file_size; /* or -1 */
     int64_t position;  /* in the contents */
+    int64_t allowance; /* of contents, for the gzip data so far */
     bool is_named, gzipped, between_members;
     z_stream stream;
     int64_t taken, held; /* of `plain` */
@@ -38,6 +41,7 @@ static kw_status inflate_block(kw_source *source, kw_error *error) {
             if (got == 0) return kw_fail(error, KW_INVALID, "it is cut off inside its gzip data");
             stream->next_in = source->packed;
             stream->avail_in = (uInt)got;
+            source->allowance = kw_size_sum(source->allowance, got * USUAL_INFLATION);
         }
         if (source->between_members) {
             if (*stream->next_in != 0x1F)
@@ -52,7 +56,11 @@ static kw_status inflate_block(kw_source *source, kw_error *error) {
         source->between_members = result == Z_STREAM_END;
     }
     source->held = BLOCK - (int64_t)stream->avail_out;
-    return KW_OK;
+    if (source->position + source->held <= source->allowance) return KW_OK;
+    return kw_fail(error, KW_LIMIT,
+                   "its gzip data expands to more than %d MiB and %d times its size; if that is "
+                   "meant, unpack it first",
+                   FREE_MIB, USUAL_INFLATION);
 }
 
 static kw_status refill(kw_source *source, kw_error *error) {
@@ -70,6 +78,7 @@ static kw_status start(kw_source *source, const char *path, kw_error *error) {
         memset(source->plain, 0, KW_HEAD_SIZE);
         source->stream.next_in = source->packed;
         source->stream.avail_in = (uInt)source->held;
+        source->allowance = kw_size_sum(source->allowance, source->held * USUAL_INFLATION);
         if (inflateInit2(&source->stream, GZIP_WINDOW) != Z_OK)
             return kw_fail(error, KW_NO_MEMORY, "out of memory");
         source->gzipped = true;
@@ -78,9 +87,10 @@ static kw_status start(kw_source *source, const char *path, kw_error *error) {
     return source->held == 0 ? kw_fail(error, KW_INVALID, "it is empty") : KW_OK;
 }
 
-kw_status kw_source_open(const char *path, kw_source **source, kw_error *error) {
+kw_status kw_source_open(const char *path, bool has_limit, kw_source **source, kw_error *error) {
     *source = calloc(1, sizeof **source);
     if (!*source) return kw_fail(error, KW_NO_MEMORY, "out of memory");
+    (*source)->allowance = has_limit ? INT64_MAX : FREE_MIB * KW_MIB;
     const kw_status status = start(*source, path, error);
     if (status) {
         kw_source_close(*source);

@@ -7,7 +7,9 @@
 
 typedef struct kw_source kw_source;
 
-kw_status kw_source_open(const char *path, kw_source **source, kw_error *error);
+/* Unless the caller `has_limit` of its own on what it keeps, gzip data that expands further than
+ * any but a contrived file's does is refused. */
+kw_status kw_source_open(const char *path, bool has_limit, kw_source **source, kw_error *error);
 
 /* Accepts NULL. */
 void kw_source_close(kw_source *source);

@@ -27,6 +27,8 @@ static kw_status check_options(const kw_table_options *options, kw_error *error)
                        options->memory_limit);
     if (options->skip < 0)
         return kw_fail(error, KW_INVALID, "skip is %" PRId64 "; the least is 0", options->skip);
+    if (options->footer < 0)
+        return kw_fail(error, KW_INVALID, "footer is %" PRId64 "; the least is 0", options->footer);
     if (options->header < -1 || options->header > 1)
         return kw_fail(error, KW_INVALID, "header is %" PRId64 ", not -1, 0 or 1", options->header);
     if (!is_unset_or_in(options->separator, ",;|\t "))
@@ -42,7 +44,9 @@ static kw_status check_options(const kw_table_options *options, kw_error *error)
 
 static kw_status read_table(kw_reader *reader, const char *path, kw_table *table, kw_error *error) {
     kw_status status = check_options(&reader->options, error);
-    if (status || (status = kw_source_open(path, &reader->source, error))) return status;
+    if (status) return status;
+    const bool is_limited = reader->options.memory_limit < INT64_MAX;
+    if ((status = kw_source_open(path, is_limited, &reader->source, error))) return status;
     if ((status = kw_format_find(reader->options.format, path, kw_source_head(reader->source),
                                  &reader->format, error)))
         return status;

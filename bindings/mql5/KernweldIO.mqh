@@ -20,6 +20,8 @@ struct kw_table_options {
     int separator;
     int decimal;
     long map_from;
+    long footer;
+    long keep_totals;
 };
 
 struct kw_output_options {

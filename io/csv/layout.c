@@ -3,34 +3,18 @@
 #include <inttypes.h>
 
 #include "ascii.h"
-#include "decimal.h"
-
-enum { SAMPLE_ROWS = 64 };
-
-static bool is_number(kw_cell cell) {
-    kw_decimal number;
-    return kw_decimal_read(cell.begin, cell.end, &number);
-}
+#include "csv/numbers.h"
 
 static bool has_number(const kw_row *row) {
     for (int64_t i = 0; i < row->width; i++)
-        if (is_number(row->cells[i])) return true;
+        if (kw_cell_is_number(row->cells[i], row->width > 1)) return true;
     return false;
-}
-
-/* False for what is more likely a damaged or missing number. */
-static bool could_be_name(kw_cell cell) {
-    static const char *const missing[] = {"na", "n/a", "null", "none", "?"};
-    if (kw_cell_is_empty(cell) || strchr("0123456789+-.#", *cell.begin)) return false;
-    for (int i = 0; i < KW_COUNT_OF(missing); i++)
-        if (kw_is_word(cell.begin, cell.end, missing[i])) return false;
-    return true;
 }
 
 static bool is_heading(const kw_row *row) {
     if (has_number(row)) return false;
     for (int64_t i = 0; i < row->width; i++)
-        if (could_be_name(row->cells[i])) return true;
+        if (kw_cell_could_be_name(row->cells[i])) return true;
     return false;
 }
 
@@ -46,7 +30,7 @@ static kw_status find_separator(kw_layout *layout, int32_t decimal, kw_error *er
         kw_cursor cursor = start;
         cursor.separator = *candidate;
         int votes = 0;
-        for (int i = 0; i < SAMPLE_ROWS && *cursor.at; i++) {
+        for (int i = 0; i < KW_SAMPLE_ROWS && *cursor.at; i++) {
             const kw_status status = kw_row_read(&cursor, row, error);
             if (status == KW_INVALID) break; /* met again, if this separator is the one */
             if (status) return status;
@@ -63,7 +47,7 @@ static kw_status find_separator(kw_layout *layout, int32_t decimal, kw_error *er
 
 /* Excel's first line "sep=;". */
 static char take_separator_line(kw_cursor *cursor) {
-    const char *at = cursor->at;
+    const char *at = cursor->at + (*cursor->at == '"');
     if (!kw_same_letters(at, "sep=", 4) || !at[4] || !strchr(",;|\t", at[4])) return 0;
     kw_cursor_skip_line(cursor);
     return at[4];
@@ -75,7 +59,10 @@ static kw_status find_data(kw_layout *layout, int64_t header_option, kw_error *e
     for (;;) {
         const kw_status status = kw_row_read(&layout->cursor, &layout->row, error);
         if (status) return status;
-        if (layout->row.count == 0) return kw_fail(error, KW_INVALID, "it has no rows of numbers");
+        if (layout->row.count == 0)
+            return kw_row_check_comments(&layout->row, layout->header.width, error)
+                       ? KW_INVALID
+                       : kw_fail(error, KW_INVALID, "it has no rows of numbers");
         const bool heading = header_option < 0 ? is_heading(&layout->row)
                                                : header_option == 1 && layout->header.count == 0;
         if (!heading) break;
@@ -90,31 +77,6 @@ static kw_status find_data(kw_layout *layout, int64_t header_option, kw_error *e
                        "names or damaged data; remove one of the two, or set the option skip",
                        layout->header.line);
     return KW_OK;
-}
-
-/* pandas writes the names 0, 1, 2 ... over unnamed columns of floats, each of which has a point. */
-static kw_status check_numbered_header(kw_layout *layout, kw_error *error) {
-    const kw_row *row = &layout->row;
-    if (row->width < 3) return KW_OK;
-    for (int64_t i = 0; i < row->width; i++) {
-        const char *at = row->cells[i].begin;
-        if (kw_take_count(&at) != i || at != row->cells[i].end) return KW_OK;
-    }
-    kw_cursor ahead = layout->cursor;
-    kw_row *next = &layout->header; /* free, as there is none */
-    const kw_status status = kw_row_read(&ahead, next, error);
-    if (status) return status;
-    bool floats = next->width == row->width;
-    for (int64_t i = 0; floats && i < next->width; i++) {
-        kw_decimal number;
-        floats = kw_decimal_read(next->cells[i].begin, next->cells[i].end, &number) && number.mark;
-    }
-    next->count = next->width = 0;
-    if (!floats) return KW_OK;
-    return kw_fail(error, KW_INVALID,
-                   "line %" PRId64 " counts 0, 1, 2 and so on, and could be a header or data; "
-                   "set the option header",
-                   row->line);
 }
 
 static kw_status check_header(kw_layout *layout, kw_error *error) {
@@ -140,12 +102,14 @@ kw_status kw_layout_find(kw_layout *layout, const char *text, const kw_table_opt
         kw_cursor_skip_line(cursor);
     cursor->separator = take_separator_line(cursor);
     if (options->separator) cursor->separator = (char)options->separator;
-    kw_status status = cursor->separator ? KW_OK : find_separator(layout, options->decimal, error);
+    const bool is_guessed = !cursor->separator;
+    kw_status status = !is_guessed ? KW_OK : find_separator(layout, options->decimal, error);
     if (status || (status = find_data(layout, options->header, error))) return status;
     if (layout->header.count > 0)
         status = check_header(layout, error);
     else if (options->header < 0)
-        status = check_numbered_header(layout, error);
+        status = kw_layout_check_first_row(layout, error);
+    if (!status && is_guessed) status = kw_layout_check_separator(layout, error);
     layout->width = kw_max(layout->header.width, layout->row.width);
     return status;
 }

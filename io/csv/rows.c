@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/sizes.h"
+#include "ascii.h"
+
+enum { MOST_COLUMNS = 1 << 24 }; /* a cell takes 16 bytes here, but may take one in the file */
 
 static bool ends_line(char c) {
     return c == '\n' || c == '\r' || c == '\0';
@@ -41,6 +43,31 @@ static bool is_comment(const char *at) {
     return at[0] == '#' && !(at[1] >= 'A' && at[1] <= 'Z' && (at[2] < 'a' || at[2] > 'z'));
 }
 
+static void note_comment(const kw_cursor *cursor, kw_row *row) {
+    const char *at = cursor->at + 1;
+    if (*cursor->at != '#' || *at == ' ' || cursor->separator == ' ') return;
+    int64_t count = 1;
+    bool has_number = kw_is_digit(*at), is_word = true;
+    for (; !ends_line(*at); at++) {
+        is_word &= *at != ' ';
+        if (*at != cursor->separator) continue;
+        count++;
+        has_number |= kw_is_digit(at[1 + strspn(at + 1, " \"-")]);
+    }
+    const bool is_error = is_word && at[-1] == '!'; /* #DIV/0! in another language */
+    if ((!has_number && !is_error) || count <= row->comment_count) return;
+    row->comment_line = cursor->line;
+    row->comment_count = count;
+}
+
+kw_status kw_row_check_comments(const kw_row *row, int64_t width, kw_error *error) {
+    if (!row->comment_line || row->comment_count < width) return KW_OK;
+    return kw_fail(error, KW_INVALID,
+                   "line %" PRId64 " starts with #, and could be a comment or data; put a space "
+                   "after the # of a comment, or quotes around a cell",
+                   row->comment_line);
+}
+
 static bool ends_cell(char c, char separator) {
     return c == separator || ends_line(c) || (c == '\t' && separator == ' ');
 }
@@ -71,6 +98,9 @@ static kw_status read_cells(kw_cursor *cursor, kw_row *row, kw_error *error) {
     for (bool more = true; more;) {
         kw_status status = KW_OK;
         const int64_t needed = (count + 1) * (int64_t)sizeof(kw_cell);
+        if (count == MOST_COLUMNS)
+            return kw_fail(error, KW_LIMIT, "line %" PRId64 " has more than 2^24 columns",
+                           row->line);
         if (needed > row->storage.capacity) {
             if ((status = kw_bytes_reserve(&row->storage, needed, error))) return status;
             row->cells = (kw_cell *)row->storage.data;
@@ -103,8 +133,10 @@ static kw_status read_cells(kw_cursor *cursor, kw_row *row, kw_error *error) {
 }
 
 kw_status kw_row_read(kw_cursor *cursor, kw_row *row, kw_error *error) {
+    row->comment_line = row->comment_count = 0;
     for (row->after_gap = false; *cursor->at;) {
         if (is_comment(cursor->at)) {
+            note_comment(cursor, row);
             kw_cursor_skip_line(cursor);
             continue;
         }

@@ -26,11 +26,17 @@ typedef struct kw_row {
     int64_t filled; /* cells that are not empty */
     int64_t line;
     bool after_gap; /* empty rows came just before it */
+    /* The widest comment just before it that could be a row; a line of 0 for none. */
+    int64_t comment_line, comment_count;
     kw_bytes storage;
 } kw_row;
 
 /* Reads the next row that is neither empty nor a comment. */
 kw_status kw_row_read(kw_cursor *cursor, kw_row *row, kw_error *error);
+
+/* Refuses if a comment just before the row could be one of a table so wide, as "#1001,2.5" could.
+ */
+kw_status kw_row_check_comments(const kw_row *row, int64_t width, kw_error *error);
 
 void kw_cursor_skip_line(kw_cursor *cursor);
 

@@ -69,7 +69,8 @@ static void refuses_bad_headers(void **state) {
         {START "'shape': (-1,)}", "damaged at \"-1"},
         {START "'shape': (1,1,1,1,1,1,1,1,1)}", "more than 8 axes"},
         {START "}", "lacks"},
-        {"{'descr': '<c8'}", "'<c8' is not a real"},
+        {"{'descr': '<c8'}", "'<c8' is complex"},
+        {START "'shape': (1000000000000, 0)}", "no elements, but claims more than 2^24"},
         {"{'descr': '|O'}", "'|O' is not a real"},
         {"{'descr': [('x', '<f4')]}", "records"},
     };
