@@ -4,6 +4,7 @@
 #   make demo    classify Fashion-MNIST on the best device present
 #   make test    the C and Python tests
 #   make lint    formatters, linters and type checks; FILES='a.c b.py' narrows it
+#   make fuzz    each parser under libFuzzer; FUZZ=csv picks targets, FUZZ_SECONDS=600 each
 #   make windows the DLLs and the command for Windows, in build/windows/bin/
 #   make packages  .deb files, a zip for Windows, a wheel and an sdist, in dist/
 #   make abi     record the libraries' interfaces anew, after adding to them
@@ -12,12 +13,14 @@
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
 DEVICE ?= cpu
+FUZZ ?= csv binary network words formula
+FUZZ_SECONDS ?= 600
 export JOBS
 MAKEFLAGS += --no-print-directory
 
 build = cmake -S . -B build $(1) $(CMAKE_FLAGS) && cmake --build build -j $(JOBS)
 
-.PHONY: all demo test lint bench windows packages abi clean
+.PHONY: all demo test lint bench fuzz windows packages abi clean
 .NOTPARALLEL:
 
 all:
@@ -45,6 +48,13 @@ bench: all build/venv/bench.installed
 	@cmake --build build --target bench_drivers
 	@data=$$(scripts/fashion.sh) && set -f && \
 	    KERNWELD_FASHION="$$data" build/venv/bin/python -m bench --device $(DEVICE) $(ROWS)
+
+fuzz:
+	@scripts/need.sh build test python fuzz
+	@CC=clang CXX=clang++ cmake -S . -B build/fuzz -DKW_FUZZ=ON -DKW_SANITIZE=ON -DKW_TESTS=ON \
+	    -DKW_CUDA=OFF -DKW_MPI=OFF $(CMAKE_FLAGS)
+	@cmake --build build/fuzz -j $(JOBS) --target $(FUZZ:%=fuzz_%)
+	@scripts/fuzz.sh build/fuzz $(FUZZ_SECONDS) $(FUZZ)
 
 windows:
 	@scripts/need.sh mingw windows

@@ -65,6 +65,10 @@ for group in "$@"; do
         want clang-format has_program clang-format
         want clang-tidy has_program clang-tidy
         ;;
+    fuzz)
+        want clang has_program clang
+        want libclang-rt-dev compgen -G '/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer*'
+        ;;
     mpi)
         want libopenmpi-dev has_program mpicc
         want openmpi-bin has_program mpirun

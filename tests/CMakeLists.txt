@@ -86,12 +86,4 @@ target_compile_definitions(test_devices_cuda_ptx PRIVATE KW_PTXAS="${KW_PTXAS}")
 
 add_subdirectory(conformance)
 add_subdirectory(warriordml)
-
-# Without libFuzzer the target is only compiled, which keeps it from going stale.
-if(KW_FUZZ)
-  add_executable(fuzz_formula fuzz/formula.c)
-  target_link_options(fuzz_formula PRIVATE -fsanitize=fuzzer)
-else()
-  add_library(fuzz_formula OBJECT fuzz/formula.c)
-endif()
-target_link_libraries(fuzz_formula PRIVATE kernweld_objects)
+add_subdirectory(fuzz)

@@ -1,0 +1,41 @@
+# Without libFuzzer a target is only compiled, which keeps it from going stale.
+function(kw_add_fuzzer name)
+  if(KW_FUZZ)
+    add_executable(fuzz_${name} ${name}.c)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${name}.c)
+  endif()
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/cli)
+  target_link_libraries(fuzz_${name} PRIVATE kernweld_headers ${ARGN})
+endfunction()
+
+kw_add_fuzzer(formula kernweld_objects)
+if(NOT KW_TOOLS)
+  return()
+endif()
+
+find_package(ZLIB REQUIRED)
+kw_add_fuzzer(csv kernweld_io)
+kw_add_fuzzer(binary kernweld_io ZLIB::ZLIB)
+kw_add_fuzzer(network kernweld_io)
+if(KW_VKD3D_HEADERS) # without which there is no decoder of printf
+  kw_add_fuzzer(words kernweld_objects)
+endif()
+if(NOT KW_FUZZ)
+  return()
+endif()
+
+# The parts of the command that they reach.
+set(parts arguments.c dataset.c input.c model.c progress.c ranks.c report.c split.c system_posix.c
+          ../src/base/posix/library.c ../src/base/posix/thread.c)
+list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/cli/)
+add_library(command_parts STATIC ${parts})
+target_compile_definitions(command_parts PRIVATE main=command_main)
+target_compile_options(command_parts PRIVATE -Wno-missing-prototypes -ffunction-sections)
+target_link_options(command_parts INTERFACE LINKER:--gc-sections)
+target_link_libraries(command_parts PRIVATE kernweld_headers)
+target_link_libraries(fuzz_network PRIVATE command_parts)
+if(TARGET fuzz_words)
+  target_link_libraries(fuzz_words PRIVATE command_parts)
+endif()
