@@ -48,7 +48,7 @@ def test_wrong_usage(kernweld, line, cause):
         ("bad.npy", np.zeros((4, 3)), "columns differ: base.npy has 2, but bad.npy has 3"),
         ("bad.npy", [[0, 2**53 + 1]], "9007199254740993, which f64 cannot hold"),
         ("bad.npy", np.array([[0, 2**63]], "u8"), "element 1 does not fit i64"),
-        ("bad.npy", [[1j, 2]], "not a real number"),
+        ("bad.npy", [[1j, 2]], "is complex"),
         ("--labels bad.npy", np.zeros(299), "299 rows, but needs one for each of the 300"),
         ("--labels bad.npy", np.full(300, 0.5), "0.5, which is not a whole number"),
         ("--mask bad.npy", np.ones((300, 2)), "must have one"),
