@@ -45,6 +45,7 @@ lint: build/venv/lint.installed
 	@scripts/lint.sh $(FILES)
 
 bench: all build/venv/bench.installed
+	@scripts/need.sh bench
 	@cmake --build build --target bench_drivers
 	@data=$$(scripts/fashion.sh) && set -f && \
 	    KERNWELD_FASHION="$$data" build/venv/bin/python -m bench --device $(DEVICE) $(ROWS)

@@ -8,6 +8,8 @@ import kernweld as kw
 
 from . import (
     clc,
+    commands,
+    csv_reading,
     formulas,
     hmlp,
     kmeans,
@@ -24,7 +26,21 @@ from .harness import Row, Skipped, WrongAnswer
 from .machine import Machine
 
 # A family of workloads is a module with a `rows(machine)` function, and an entry here.
-FAMILIES = (knn, knn_memory, formulas, products, kmeans, nn, hmlp, pascal, streaming, ranks, clc)
+FAMILIES = (
+    knn,
+    knn_memory,
+    formulas,
+    products,
+    kmeans,
+    nn,
+    hmlp,
+    pascal,
+    streaming,
+    ranks,
+    clc,
+    csv_reading,
+    commands,
+)
 
 
 def run(row: Row, machine: Machine, explain: bool) -> str:

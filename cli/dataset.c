@@ -21,6 +21,19 @@ static outcome check_samples(const char *path, const kw_table *table) {
     return SUCCESS;
 }
 
+static bool is_wide(kw_type type) {
+    return type == KW_F64 || type == KW_I32 || type == KW_I64;
+}
+
+static kw_type held_type(const row_set *rows) {
+    return rows->singles ? KW_F32 : KW_F64;
+}
+
+static void *address_of(const row_set *rows, int64_t row) {
+    if (rows->singles) return rows->singles + row * rows->width;
+    return rows->values + row * rows->width;
+}
+
 /* Reads `count` rows from `first`, which lie together in the table. */
 static outcome read_run(kw_context *context, const kw_table *table, row_set *rows, int64_t first,
                         int64_t count) {
@@ -30,13 +43,13 @@ static outcome read_run(kw_context *context, const kw_table *table, row_set *row
                                   shape, strides, &array);
     if (!status)
         status =
-            kw_array_read(array, KW_F64, rows->values + first * rows->width, count * rows->width);
+            kw_array_read(array, held_type(rows), address_of(rows, first), count * rows->width);
     kw_array_destroy(array);
     return check(context, status);
 }
 
 static outcome read_rows(kw_context *context, const char *path, const kw_table *table,
-                         const split *chosen, row_set *rows) {
+                         const split *chosen, bool may_narrow, row_set *rows) {
     const int32_t rank = kw_table_rank(table);
     *rows = (row_set){chosen ? chosen->own_learnt + chosen->own_held : kw_table_shape(table, 0),
                       1,
@@ -46,14 +59,18 @@ static outcome read_rows(kw_context *context, const char *path, const kw_table *
                       .numbers = chosen ? chosen->rows : NULL};
     for (int32_t axis = 1; axis < rank; axis++)
         rows->width *= rows->shape[axis - 1] = kw_table_shape(table, axis);
-    if (!(rows->values = allocate(rows->count, rows->width, sizeof(double)))) return FAILURE;
+    if (may_narrow && !is_wide(rows->type))
+        rows->singles = allocate(rows->count, rows->width, sizeof(float));
+    else
+        rows->values = allocate(rows->count, rows->width, sizeof(double));
+    if (!rows->singles && !rows->values) return FAILURE;
     for (int64_t first = 0, end = 1; first < rows->count; first = end++) {
         while (end < rows->count && data_row(rows, end) == data_row(rows, end - 1) + 1)
             end++;
         if (read_run(context, table, rows, first, end - first)) return FAILURE;
     }
     for (int64_t i = 0; i < rows->count * rows->width; i++)
-        if (!isfinite(rows->values[i]))
+        if (!isfinite(value_at(rows, i)))
             return fail("%s: data row %" PRId64 " has a value that is missing or not finite", path,
                         data_row(rows, i / rows->width));
     return SUCCESS;
@@ -107,13 +124,25 @@ static bool repeats(const kw_table *table, int64_t column, int64_t target) {
     return same;
 }
 
-static outcome take_columns(const row_set *all, const int64_t *columns, int64_t width,
-                            row_set *taken) {
-    *taken = (row_set){all->count, width, 1, {width}, all->type, .numbers = all->numbers};
-    if (!(taken->values = allocate(all->count, width, sizeof(double)))) return FAILURE;
-    for (int64_t i = 0; i < all->count * width; i++)
-        taken->values[i] = all->values[i / width * all->width + columns[i % width]];
+static outcome copy_column(const row_set *all, int64_t column, row_set *copy) {
+    *copy = (row_set){all->count, 1, 1, {1}, all->type, .numbers = all->numbers};
+    if (!(copy->values = allocate(all->count, 1, sizeof(double)))) return FAILURE;
+    for (int64_t row = 0; row < all->count; row++)
+        copy->values[row] = value_at(all, row * all->width + column);
     return SUCCESS;
+}
+
+/* In place, for which `columns` must rise. */
+static void keep_columns(row_set *rows, const int64_t *columns, int64_t count) {
+    for (int64_t row = 0, to = 0; row < rows->count; row++)
+        for (int64_t i = 0; i < count; i++, to++) {
+            const int64_t from = row * rows->width + columns[i];
+            if (rows->singles)
+                rows->singles[to] = rows->singles[from];
+            else
+                rows->values[to] = rows->values[from];
+        }
+    rows->width = rows->shape[0] = count;
 }
 
 /* `columns` may be NULL for the first `count`. */
@@ -138,19 +167,17 @@ static outcome list_names(const kw_table *table, const int64_t *columns, int64_t
 /* Replaces x, which is the whole table, with its inputs, and sets y. */
 static outcome split_off_target(const data_source *source, const kw_table *table, int64_t target,
                                 bool was_picked, dataset *data) {
-    const row_set all = data->x;
-    int64_t *inputs = allocate(all.width, 1, sizeof *inputs), count = 0;
+    const int64_t width = data->x.width;
+    int64_t *inputs = allocate(width, 1, sizeof *inputs), count = 0;
     if (!inputs) return FAILURE;
-    for (int64_t column = 0; column < all.width; column++)
+    for (int64_t column = 0; column < width; column++)
         if (was_picked ? !repeats(table, column, target) : column != target && !source->is_series)
             inputs[count++] = column;
     if (source->is_series) inputs[count++] = target;
-    data->x.values = NULL;
     const bool failed = count == 0 ? fail("%s has no column besides the target", source->path)
-                                   : take_columns(&all, inputs, count, &data->x) ||
-                                         take_columns(&all, &target, 1, &data->y) ||
+                                   : copy_column(&data->x, target, &data->y) ||
                                          list_names(table, inputs, count, &data->names);
-    free(all.values);
+    if (!failed) keep_columns(&data->x, inputs, count);
     free(inputs);
     return failed ? FAILURE : SUCCESS;
 }
@@ -175,7 +202,7 @@ static outcome load_labels(kw_context *context, const data_source *source, int64
         load_table(source->labels, &(csv_settings){0}, &table) ||
         check_samples(source->labels, table) ||
         check_row_count(source->labels, kw_table_shape(table, 0), source->path, rows) ||
-        read_rows(context, source->labels, table, source->split, &data->y);
+        read_rows(context, source->labels, table, source->split, false, &data->y);
     kw_table_destroy(table);
     return failed ? FAILURE : SUCCESS;
 }
@@ -183,11 +210,11 @@ static outcome load_labels(kw_context *context, const data_source *source, int64
 outcome load_dataset(kw_context *context, const data_source *source, dataset *data) {
     kw_table *table = NULL;
     bool target_is_last = false;
-    const bool failed = load_columns(source, &table, &target_is_last) ||
-                        check_samples(source->path, table) ||
-                        (source->split && draw_split(source->split, kw_table_shape(table, 0))) ||
-                        read_rows(context, source->path, table, source->split, &data->x) ||
-                        divide(source, table, target_is_last, data);
+    const bool failed =
+        load_columns(source, &table, &target_is_last) || check_samples(source->path, table) ||
+        (source->split && draw_split(source->split, kw_table_shape(table, 0))) ||
+        read_rows(context, source->path, table, source->split, !source->is_series, &data->x) ||
+        divide(source, table, target_is_last, data);
     const int64_t rows = kw_table_shape(table, 0);
     kw_table_destroy(table);
     if (failed) return FAILURE;
@@ -196,6 +223,7 @@ outcome load_dataset(kw_context *context, const data_source *source, dataset *da
 
 void release_dataset(dataset *data) {
     free(data->x.values);
+    free(data->x.singles);
     free(data->y.values);
     free(data->names);
     *data = (dataset){0};
@@ -226,11 +254,15 @@ outcome upload_rows(kw_context *context, const row_set *rows, int64_t first, int
                     kw_array **array) {
     int64_t shape[1 + KW_MAX_SAMPLE_RANK] = {count};
     memcpy(shape + 1, rows->shape, sizeof rows->shape);
-    const bool wide = rows->type == KW_F64 || rows->type == KW_I32 || rows->type == KW_I64;
-    kw_status status =
-        kw_array_create(context, wide ? KW_F64 : KW_F32, 1 + rows->rank, shape, array);
+    const kw_type type = is_wide(rows->type) ? KW_F64 : KW_F32;
+    char device[KW_MESSAGE_SIZE];
+    kw_context_device(context, device, sizeof device, NULL, 0);
+    if (type == held_type(rows) && strncmp(device, "cpu", 3) == 0)
+        return check(context, kw_array_wrap(context, type, 1 + rows->rank, shape, NULL,
+                                            address_of(rows, first), KW_WRAP_READ_ONLY, array));
+    kw_status status = kw_array_create(context, type, 1 + rows->rank, shape, array);
     if (!status)
         status =
-            kw_array_write(*array, KW_F64, rows->values + first * rows->width, count * rows->width);
+            kw_array_write(*array, held_type(rows), address_of(rows, first), count * rows->width);
     return check(context, status);
 }

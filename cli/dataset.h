@@ -12,12 +12,17 @@ typedef struct row_set {
     int64_t shape[KW_MAX_SAMPLE_RANK];
     kw_type type; /* in the file */
     double *values;
+    float *singles; /* in their place, for inputs that f32 holds exactly and that are no series */
     const int64_t *numbers; /* of the rows in the file; NULL if they are all there, in order */
 } row_set;
 
 /* For messages: a row's place in its file, from 1. */
 static inline int64_t data_row(const row_set *rows, int64_t row) {
     return 1 + (rows->numbers ? rows->numbers[row] : row);
+}
+
+static inline double value_at(const row_set *rows, int64_t index) {
+    return rows->singles ? rows->singles[index] : rows->values[index];
 }
 
 /* Zero it first, and release it in any case. */
@@ -50,8 +55,8 @@ outcome reshape_rows(row_set *rows, const char *path, int32_t rank, const int64_
 
 void swap_rows(row_set *rows, int64_t one, int64_t other);
 
-/* A new array on the device, of `count` rows from `first`: f64 if the file's were wider than f32.
- */
+/* An array on the device, of `count` rows from `first`: f64 if the file's were wider than f32. It
+ * may lie over the rows, which must outlast all work on it. */
 outcome upload_rows(kw_context *context, const row_set *rows, int64_t first, int64_t count,
                     kw_array **array);
 

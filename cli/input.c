@@ -97,6 +97,7 @@ static outcome load(kw_context *context, const char *path, const csv_settings *c
     self->rank = kw_table_rank(self->table);
     for (int32_t axis = 0; axis < self->rank; axis++)
         shape[axis > 0] *= self->shape[axis] = kw_table_shape(self->table, axis);
+    if (shape[0] > 0 && shape[1] == 0) return fail("%s has rows, but no columns", path);
     self->path = path;
     self->rows = shape[0];
     self->columns = shape[1];

@@ -77,12 +77,12 @@ typedef struct moments {
 
 /* Leaves in the first rank's first `groups` those of the samples that all ranks learn. */
 static outcome find_moments(const lesson *self, const row_set *rows, int64_t groups, moments *all) {
-    const double *value = rows->values + self->learnt.first * rows->width;
+    int64_t at = self->learnt.first * rows->width;
     for (int64_t i = 0; i < self->learnt.count * rows->width / groups; i++)
-        for (moments *own = all; own < all + groups; own++, value++) { /* Welford's recurrence */
-            const double step = *value - own->mean;
+        for (moments *own = all; own < all + groups; own++) { /* Welford's recurrence */
+            const double value = value_at(rows, at++), step = value - own->mean;
             own->mean += step / ++own->count;
-            own->squares += step * (*value - own->mean);
+            own->squares += step * (value - own->mean);
         }
     if (gather_rows(all, 1, groups * (int64_t)sizeof *all, all, rank_count())) return FAILURE;
     for (int64_t i = groups; i < groups * rank_count() && all[i].count > 0; i++) {
@@ -190,13 +190,11 @@ outcome score_lesson(const lesson *self) {
     if (self->split.held == 0) return SUCCESS;
     const row_set *y = &self->samples->y;
     dataset held = *self->samples;
-    held.x.values += self->held.first * held.x.width;
-    held.x.count = self->held.count;
     held.y.values = NULL;
     held.y.count = self->split.held;
     double *own = NULL, *outputs = NULL;
     const bool failed =
-        run_model(&self->model, &held.x, &own) ||
+        run_model(&self->model, &held.x, self->held, &own) ||
         gather_held(self, own, output_width(&self->model), &outputs) ||
         gather_held(self, y->values + self->held.first * y->width, y->width, &held.y.values);
     if (!failed && is_first_rank() && self->model.series.window)

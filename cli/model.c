@@ -38,7 +38,7 @@ outcome load_model(kw_context *context, const char *path, model *self) {
         read_note(self, line, equals + 1);
     }
     const series_settings *series = &self->series;
-    if (series->window == 0 ||
+    if ((series->window == 0 && !series->newest_first) ||
         (series->window > 0 && series->horizon >= output_width(self) && self->trained_rows >= 0))
         return SUCCESS;
     return fail("%s: its notes on the series are damaged", path);
@@ -91,13 +91,13 @@ outcome shape_targets(const model *self, const char *path, row_set *targets) {
     return SUCCESS;
 }
 
-outcome run_model(const model *self, const row_set *x, double **outputs) {
-    int64_t shape[1 + KW_MAX_SAMPLE_RANK] = {x->count};
+outcome run_model(const model *self, const row_set *x, row_range rows, double **outputs) {
+    int64_t shape[1 + KW_MAX_SAMPLE_RANK] = {rows.count};
     const int32_t rank = 1 + kw_net_output_shape(self->net, shape + 1);
-    if (!(*outputs = allocate(x->count, output_width(self), sizeof(double)))) return FAILURE;
+    if (!(*outputs = allocate(rows.count, output_width(self), sizeof(double)))) return FAILURE;
     kw_array *in = NULL, *out = NULL;
     progress bar;
-    const bool failed = upload_rows(self->context, x, 0, x->count, &in) ||
+    const bool failed = upload_rows(self->context, x, rows.first, rows.count, &in) ||
                         check(self->context, kw_array_wrap(self->context, KW_F64, rank, shape, NULL,
                                                            *outputs, 0, &out)) ||
                         progress_begin(&bar, self->context) ||

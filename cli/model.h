@@ -26,8 +26,8 @@ int64_t output_width(const model *self);
 /* Gives a sample's targets the shape that the network's loss takes, and checks any labels. */
 outcome shape_targets(const model *self, const char *path, row_set *targets);
 
-/* Leaves a row for each of `x` in `*outputs`, for the caller to free. */
-outcome run_model(const model *self, const row_set *x, double **outputs);
+/* Leaves a row for each of those of `x` in `*outputs`, for the caller to free. */
+outcome run_model(const model *self, const row_set *x, row_range rows, double **outputs);
 
 /* The position of the largest of `count` scores. */
 int64_t best_class(const double *scores, int64_t count);

@@ -72,7 +72,7 @@ static outcome predict_samples(predict_job *job) {
     const model *own = &job->model;
     int64_t shape[1 + KW_MAX_SAMPLE_RANK] = {job->given.x.count};
     const int32_t rank = 1 + kw_net_output_shape(own->net, shape + 1);
-    if (run_model(own, &job->given.x, &job->results) ||
+    if (run_model(own, &job->given.x, (row_range){0, shape[0]}, &job->results) ||
         (own->classifies && !job->settings.raw
              ? write_classes(job, rank, shape)
              : write_array(job->file, KW_F64, rank, shape, job->results)) ||
@@ -124,8 +124,9 @@ static void summarise_forecasts(const predict_job *job) {
 }
 
 static outcome predict_series(predict_job *job) {
-    if (run_model(&job->model, &job->windows.x, &job->results) || write_forecasts(job) ||
-        commit_outputs(&job->files))
+    const row_set *windows = &job->windows.x;
+    if (run_model(&job->model, windows, (row_range){0, windows->count}, &job->results) ||
+        write_forecasts(job) || commit_outputs(&job->files))
         return FAILURE;
     summarise_forecasts(job);
     return SUCCESS;

@@ -207,6 +207,7 @@ static outcome run_train(operands arguments) {
     if (!result) result = upload_samples(&job);
     if (!result && is_first_rank()) result = open_outputs(&job);
     if (!result) result = train(&job);
+    if (result && job.x) (void)kw_context_wait(job.context); /* a fit may still read the samples */
     release_outputs(&job.files);
     kw_array *const arrays[] = {job.x, job.y, job.held_x, job.held_y};
     for (int i = 0; i < COUNT_OF(arrays); i++)

@@ -78,6 +78,7 @@ for group in "$@"; do
         want mpich has_program mpirun.mpich
         want pkgconf has_program pkg-config
         ;;
+    bench) want time test -x /usr/bin/time ;;
     fashion) want dataset-fashion-mnist test -d /usr/share/datasets/fashion-mnist ;;
     download) want curl has_program curl ;;
     *)

@@ -83,6 +83,14 @@ def test_csv_options_and_column_order(kernweld):
     assert kernweld(f"{line} --columns x,y").stdout.endswith("\n0,0,0,0\n0,1,1,5\n")
 
 
+def test_a_total_is_left_out_or_kept_by_choice(kernweld):
+    Path("a.csv").write_text("name,x\nA,1\nB,2\nTotal,3\n")
+    line = "map x x=a.csv --columns x --reduce sum"
+    kernweld.refuses(line, 'line 4, "Total", may be a total')
+    assert kernweld(f"{line} --footer 1").stdout == "3\n"
+    assert kernweld(f"{line} --keep-totals").stdout == "6\n"
+
+
 def read_back(name):
     content = Path(name).read_bytes()
     if name.endswith(".gz"):

@@ -26,14 +26,11 @@ if(NOT KW_FUZZ)
   return()
 endif()
 
-# The parts of the command that they reach.
-set(parts arguments.c dataset.c input.c model.c progress.c ranks.c report.c split.c system_posix.c
-          ../src/base/posix/library.c ../src/base/posix/thread.c)
+# The command's parsers. What else those files call is never reached, and is left out.
+set(parts arguments.c model.c report.c)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/cli/)
 add_library(command_parts STATIC ${parts})
-target_compile_definitions(command_parts PRIVATE main=command_main)
-target_compile_options(command_parts PRIVATE -Wno-missing-prototypes -ffunction-sections)
-target_link_options(command_parts INTERFACE LINKER:--gc-sections)
+target_link_options(command_parts INTERFACE LINKER:--unresolved-symbols=ignore-in-object-files)
 target_link_libraries(command_parts PRIVATE kernweld_headers)
 target_link_libraries(fuzz_network PRIVATE command_parts)
 if(TARGET fuzz_words)

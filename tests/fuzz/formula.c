@@ -1,5 +1,5 @@
 /* A libFuzzer target for formula text. What parses is also differentiated, planned and run on a few
- * points, where it may be refused but must not crash. docs/formulas.md has the commands. */
+ * points, where it may be refused but must not crash. docs/files.md has the commands. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>

@@ -105,7 +105,7 @@ static void parse_prints(char *text, size_t size) {
     struct clc_printf_info info = {0, bytes, memcpy(strings, text, strlen(text) + 1)};
     for (; sizes[info.num_args] && info.num_args < MOST_ARGUMENTS; info.num_args++)
         bytes[info.num_args] = (unsigned char)sizes[info.num_args];
-    const struct clc_dxil_metadata metadata = {.printf = {1, &info}};
+    const struct clc_dxil_metadata metadata = {.printf = {.info_count = 1, .infos = &info}};
     kw_text printed = {0};
     kw_clc_decode_prints(&metadata, next_word(sizes), text + size - next_word(sizes), &printed);
     kw_text_free(&printed);

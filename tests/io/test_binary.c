@@ -88,6 +88,27 @@ static void refuses_bad_headers(void **state) {
     kw_table_destroy(table);
 }
 
+/* In IEEE's 128 bits, as Linux on Arm saves them, 1 and 1/3. */
+static void never_misreads_long_doubles_of_another_cpu(void **state) {
+    (void)state;
+    static const uint64_t quads[][2] = {{0, 0x3FFF000000000000},
+                                        {0x5000000000000000, 0x3FFD555555555555}};
+    for (size_t i = 0; i < COUNT_OF(quads); i++) {
+        put_npy("{'descr': '<f16', 'fortran_order': False, 'shape': ()}");
+        char bytes[300];
+        const size_t size = get("a.npy", bytes, sizeof bytes);
+        memcpy(bytes + size, quads[i], sizeof quads[i]);
+        put("a.npy", bytes, size + sizeof quads[i]);
+        kw_table *table;
+        const kw_status status = kw_table_load("a.npy", NULL, &table, message, sizeof message);
+        if (status)
+            fails(status, "another kind of CPU's");
+        else
+            assert_true(*(double *)kw_table_data(table) == (i ? 1.0 / 3 : 1));
+        kw_table_destroy(table);
+    }
+}
+
 static void keeps_to_the_memory_limit(void **state) {
     (void)state;
     static uint8_t zeros[1 << 20];
@@ -178,6 +199,7 @@ int main(void) {
         cmocka_unit_test(refuses_ragged_or_cut_vecs),
         cmocka_unit_test(checks_gzip_sums_and_joins_members),
         cmocka_unit_test(refuses_bad_headers),
+        cmocka_unit_test(never_misreads_long_doubles_of_another_cpu),
         cmocka_unit_test(keeps_to_the_memory_limit),
         cmocka_unit_test(maps_what_needs_no_converting),
         cmocka_unit_test(finds_the_format_without_an_extension),
