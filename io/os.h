@@ -17,6 +17,13 @@ int kw_os_open_to_write(const char *path);
 /* To write, or to map. Fails with EEXIST if the name is taken. */
 int kw_os_create(const char *path);
 
+/* The same for a file in `folder` that has no name, and so vanishes with the process. Not every
+ * system or file system has them. */
+int kw_os_create_unnamed(const char *folder);
+
+/* Gives that file its first name. Fails with EEXIST if the name is taken. */
+bool kw_os_name(int handle, const char *path);
+
 /* Each may move fewer bytes than it is asked to. */
 int kw_os_read(int handle, void *to, int size);
 int kw_os_write(int handle, const void *from, int size);

@@ -24,6 +24,32 @@ int kw_os_create(const char *path) {
     return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
+/* Where Linux shows an open file. Without privileges, there is no other way to name it. */
+typedef struct shown {
+    char path[32];
+} shown;
+
+static shown show(int handle) {
+    shown file;
+    (void)snprintf(file.path, sizeof file.path, "/proc/self/fd/%d", handle);
+    return file;
+}
+
+int kw_os_create_unnamed(const char *folder) {
+#if defined(O_TMPFILE)
+    const int handle = open(folder, O_RDWR | O_TMPFILE | O_CLOEXEC, 0666);
+    if (handle < 0 || access(show(handle).path, F_OK) == 0) return handle;
+    (void)close(handle);
+#endif
+    (void)folder;
+    errno = ENOTSUP;
+    return -1;
+}
+
+bool kw_os_name(int handle, const char *path) {
+    return linkat(AT_FDCWD, show(handle).path, AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
 int kw_os_read(int handle, void *to, int size) {
     return (int)read(handle, to, (size_t)size);
 }

@@ -97,6 +97,18 @@ int kw_os_create(const char *path) {
     return open_as(path, GENERIC_READ | GENERIC_WRITE, CREATE_NEW);
 }
 
+int kw_os_create_unnamed(const char *folder) {
+    (void)folder;
+    errno = ENOTSUP;
+    return -1;
+}
+
+bool kw_os_name(int handle, const char *path) {
+    (void)handle, (void)path;
+    errno = ENOTSUP;
+    return false;
+}
+
 int kw_os_read(int handle, void *to, int size) {
     return _read(handle, to, (unsigned)size);
 }

@@ -227,5 +227,7 @@ kw_status KW_CALL kw_output_commit(kw_output *const *outputs, int32_t count, cha
             kw_draft_retract(&outputs[done]->draft);
         return report(outputs[i], status, &error, message, message_size);
     }
+    for (int32_t i = 0; i < count; i++)
+        kw_draft_settle(&outputs[i]->draft);
     return KW_OK;
 }

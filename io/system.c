@@ -78,6 +78,19 @@ static bool create_as(kw_draft *draft, const char *name) {
     return draft->handle >= 0;
 }
 
+static bool name_as(kw_draft *draft, const char *name) {
+    return kw_os_name(draft->handle, name);
+}
+
+static bool create_unnamed(kw_draft *draft) {
+    char *name = strrchr(draft->target, KW_OS_SEPARATOR) + 1;
+    const char initial = *name;
+    *name = '\0';
+    draft->handle = kw_os_create_unnamed(draft->target);
+    *name = initial;
+    return draft->handle >= 0;
+}
+
 static bool link_target_as(kw_draft *draft, const char *name) {
     return kw_os_link(draft->target, name);
 }
@@ -92,28 +105,46 @@ kw_status kw_draft_open(kw_draft *draft, const char *path, kw_error *error) {
     draft->target = kw_os_resolve(path);
     if (!draft->target) return refused("create it", error);
     if (!kw_os_may_replace(draft->target)) return refused("replace it", error);
-    draft->temporary = claim_name(draft, create_as);
-    if (!draft->temporary) return refused("create it", error);
+    if (!create_unnamed(draft) && !(draft->temporary = claim_name(draft, create_as)))
+        return refused("create it", error);
     kw_os_copy_mode(draft->target, draft->handle);
     return KW_OK;
 }
 
 kw_status kw_draft_finish(kw_draft *draft, kw_error *error) {
     if (draft->target && !kw_os_sync(draft->handle)) return refused("write it", error);
+    if (draft->target && !draft->temporary) return KW_OK; /* closing would delete it */
     const bool closed = kw_os_close(draft->handle);
     draft->handle = -1;
     return closed ? KW_OK : refused("write it", error);
 }
 
+static bool lacks_room(void) {
+#if defined(EDQUOT)
+    if (errno == EDQUOT) return true;
+#endif
+    return errno == ENOSPC || errno == ENOMEM;
+}
+
 kw_status kw_draft_publish(kw_draft *draft, bool retractable, kw_error *error) {
     if (!draft->target) return KW_OK;
-    if (retractable) draft->previous = claim_name(draft, link_target_as);
+    if (!draft->temporary && (draft->is_new = name_as(draft, draft->target))) return KW_OK;
+    if (retractable && !(draft->previous = claim_name(draft, link_target_as)) && lacks_room())
+        return refused("replace it", error);
     const bool is_new = retractable && !draft->previous && errno == ENOENT;
-    if (!kw_os_rename(draft->temporary, draft->target)) return refused("replace it", error);
+    if (!draft->temporary) draft->temporary = claim_name(draft, name_as);
+    if (!draft->temporary || !kw_os_rename(draft->temporary, draft->target))
+        return refused("replace it", error);
     free(draft->temporary);
     draft->temporary = NULL;
     draft->is_new = is_new;
     return KW_OK;
+}
+
+void kw_draft_settle(kw_draft *draft) {
+    if (draft->previous) kw_os_remove(draft->previous);
+    free(draft->previous);
+    draft->previous = NULL;
 }
 
 void kw_draft_retract(kw_draft *draft) {
@@ -128,8 +159,7 @@ void kw_draft_retract(kw_draft *draft) {
 void kw_draft_destroy(kw_draft *draft) {
     kw_system_close(draft->handle);
     if (draft->temporary) kw_os_remove(draft->temporary);
-    if (draft->previous) kw_os_remove(draft->previous);
+    kw_draft_settle(draft);
     free(draft->target);
     free(draft->temporary);
-    free(draft->previous);
 }

@@ -40,6 +40,7 @@ add_library(kernweld_objects OBJECT
   runtime/context.c
   runtime/device.c
   runtime/future.c
+  runtime/guard.c
   runtime/options.c
   runtime/peers.c
   runtime/pool.c

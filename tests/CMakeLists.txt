@@ -34,6 +34,7 @@ add_library(test_support STATIC
   support/formulas.c support/harness.c support/kmeans.c support/points.c support/search.c
   support/tensor.c)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(test_support PUBLIC ${CMOCKA} m)
 find_package(Threads REQUIRED)
 
 # Through the public interface.
@@ -85,5 +86,6 @@ target_sources(test_devices_cuda_primitives PRIVATE devices/cpu/programs.c)
 target_compile_definitions(test_devices_cuda_ptx PRIVATE KW_PTXAS="${KW_PTXAS}")
 
 add_subdirectory(conformance)
+add_subdirectory(faults)
 add_subdirectory(warriordml)
 add_subdirectory(fuzz)

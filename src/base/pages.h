@@ -1,4 +1,5 @@
-/* The pages of mapped files, and the memory that the machine has for them. */
+/* The pages of mapped files, the memory that the machine has for them, and pages that a fork wipes.
+ */
 #ifndef KW_BASE_PAGES_H
 #define KW_BASE_PAGES_H
 
@@ -13,5 +14,13 @@ void kw_pages_expect(const char *first, int64_t bytes);
 /* Takes the pages that hold these bytes out of the process's memory. They must be of a shared
  * mapping, which loses nothing by it. */
 void kw_pages_drop(const char *first, int64_t bytes);
+
+/* A page of zeros, which is all zeros again in the child of every fork. NULL if the system has
+ * none.
+ */
+void *kw_wiped_page_create(void);
+
+/* Accepts NULL. */
+void kw_wiped_page_destroy(void *page);
 
 #endif

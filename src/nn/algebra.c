@@ -116,14 +116,23 @@ char *kw_reserve(kw_algebra *algebra, kw_place place, kw_buffer *room, int64_t b
     return room->view.data;
 }
 
-kw_buffer kw_borrow(kw_algebra *algebra, const kw_view *view, bool is_read) {
+static kw_buffer stand_in(kw_algebra *algebra, const kw_view *view, kw_type type, bool is_read) {
     kw_buffer borrowed = {.view = *view};
-    if (algebra->status || kw_is_ready(algebra, view)) return borrowed;
-    const kw_view like = kw_tensor_at(algebra, NULL, view->rank, view->shape);
+    if (algebra->status) return borrowed;
+    const kw_view like = kw_view_dense(NULL, type, view->rank, view->shape);
     algebra->status =
         kw_buffer_create(algebra->device, KW_ON_DEVICE, &like, &borrowed, algebra->error);
     if (is_read) kw_move(algebra, &borrowed.view, view);
     return borrowed;
+}
+
+kw_buffer kw_borrow(kw_algebra *algebra, const kw_view *view, bool is_read) {
+    if (kw_is_ready(algebra, view)) return (kw_buffer){.view = *view};
+    return stand_in(algebra, view, algebra->type, is_read);
+}
+
+kw_buffer kw_borrow_copy(kw_algebra *algebra, const kw_view *view, kw_type type) {
+    return stand_in(algebra, view, type, true);
 }
 
 void kw_give_back(kw_algebra *algebra, kw_buffer *borrowed, const kw_view *written) {

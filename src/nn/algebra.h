@@ -68,6 +68,10 @@ char *kw_reserve(kw_algebra *algebra, kw_place place, kw_buffer *room, int64_t b
 /* The view itself if it is ready, or else a stand-in that is, with its contents if `is_read`. */
 kw_buffer kw_borrow(kw_algebra *algebra, const kw_view *view, bool is_read);
 
+/* A dense copy on the device, of that type, to change in place of a view that a failure must leave
+ * as it was. */
+kw_buffer kw_borrow_copy(kw_algebra *algebra, const kw_view *view, kw_type type);
+
 /* Ends the loan, after moving a stand-in's contents to `written` unless that is NULL. */
 void kw_give_back(kw_algebra *algebra, kw_buffer *borrowed, const kw_view *written);
 

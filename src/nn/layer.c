@@ -131,7 +131,8 @@ static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     kw_buffer ready[ARRAYS] = {0};
     for (int i = 0; i < ARRAYS; i++) {
         if (!self->arrays[i] || i == OUT_GRADIENT || i == RESULT) continue;
-        ready[i] = kw_borrow(&algebra, &self->views[i], i <= STATE);
+        ready[i] = i == STATE ? kw_borrow_copy(&algebra, &self->views[i], algebra.type)
+                              : kw_borrow(&algebra, &self->views[i], i < STATE);
         if (is_empty && i >= GRADIENTS) kw_clear(&algebra, &ready[i].view);
     }
     if (!is_empty) run_chain(self, &algebra, ready);

@@ -10,8 +10,8 @@ static void free_net(kw_resource *resource) {
     kw_net *net = (kw_net *)resource;
     kw_device *device = net->context->device;
     if (net->mlp) device->table->mlp->destroy(device, net->mlp);
-    kw_buffer *buffers[] = {&net->parameters, &net->gradients, &net->device_ledger,
-                            &net->stream_state, &net->findings};
+    kw_buffer *buffers[] = {&net->parameters,   &net->gradients,         &net->device_ledger,
+                            &net->stream_state, &net->next_stream_state, &net->findings};
     for (int i = 0; i < KW_COUNT_OF(buffers); i++)
         kw_buffer_destroy(device, buffers[i]);
     for (int i = 0; i < 2; i++) {
@@ -23,7 +23,7 @@ static void free_net(kw_resource *resource) {
         kw_buffer_destroy(device, &net->docks[i].room);
         kw_sites_destroy(net->docks[i].sites, KW_COUNT_OF(net->docks[i].sites));
     }
-    kw_sites_destroy(net->optimizer_sites, KW_OPTIMIZER_SITES);
+    kw_descent_plan_destroy(&net->descent, device);
     kw_sites_destroy(net->sites, KW_COUNT_OF(net->sites));
     kw_loss_plan_destroy(&net->loss, device);
     kw_chain_destroy(&net->stream);

@@ -54,13 +54,14 @@ struct kw_net {
     bool repack;
 
     kw_chain stream; /* the chain again, for one time step; made when first needed */
-    kw_buffer stream_state;
-    int64_t stream_rows; /* -1 until one starts */
+    kw_buffer stream_state, next_stream_state; /* they change places after each good step */
+    int64_t stream_rows;                       /* -1 until one starts */
 
     kw_dock docks[KW_DOCKS];
     kw_loss_plan loss;
     kw_buffer findings; /* the loss, and a count of bad gradients */
-    kw_inner_map *optimizer_sites[KW_OPTIMIZER_SITES], *sites[3];
+    kw_descent_plan descent;
+    kw_inner_map *sites[3];
 };
 
 enum { KW_SITE_CHECK, KW_SITE_OUT_GRADIENT, KW_SITE_X_GRADIENT };

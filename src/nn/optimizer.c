@@ -7,12 +7,27 @@
 
 enum { FIRST, SECOND, PLAIN, ADAPTIVE };
 
-static void descend_by_maps(kw_algebra *algebra, kw_inner_map **sites, const kw_descent_job *job) {
+void kw_descent_plan_destroy(kw_descent_plan *plan, kw_device *device) {
+    kw_sites_destroy(plan->sites, KW_COUNT_OF(plan->sites));
+    for (int i = FIRST; i <= SECOND; i++)
+        kw_buffer_destroy(device, &plan->new_moments[i]);
+}
+
+static kw_view room_like(kw_algebra *algebra, kw_buffer *room, const kw_view *like) {
+    return kw_vector_at(algebra, kw_reserve(algebra, KW_ON_DEVICE, room, kw_view_bytes(like)),
+                        like->shape[0]);
+}
+
+/* Any map may find no memory, so only the last one changes anything. Copies need none. */
+static void descend_by_maps(kw_algebra *algebra, kw_descent_plan *plan, const kw_descent_job *job) {
+    kw_inner_map **sites = plan->sites;
     const kw_rates *r = &job->rates;
     const kw_view w = kw_vector_at(algebra, job->parameters, job->count);
     const kw_view g = kw_vector_at(algebra, job->gradient, job->count);
     const kw_view m = kw_vector_at(algebra, job->first, job->count);
     const kw_view v = kw_vector_at(algebra, job->second, job->count);
+    const kw_view new_m = room_like(algebra, &plan->new_moments[FIRST], &m);
+    const kw_view new_v = r->adaptive ? room_like(algebra, &plan->new_moments[SECOND], &v) : v;
     kw_rule moment = {"keep * m + take * (gain * g + decay * w)",
                       .inputs = {{"m", &m, 0},
                                  {"keep", NULL, r->keep1},
@@ -22,26 +37,27 @@ static void descend_by_maps(kw_algebra *algebra, kw_inner_map **sites, const kw_
                                  {"gain", NULL, r->gain},
                                  {"decay", NULL, r->decay}}};
     kw_rule step = {"shrink * w - rate * m", .inputs = {{"w", &w, 0},
-                                                        {"m", &m, 0},
+                                                        {"m", &new_m, 0},
                                                         {"shrink", NULL, r->shrink},
                                                         {"rate", NULL, r->rate},
                                                         {"unbias", NULL, r->unbias},
                                                         {"epsilon", NULL, r->epsilon}}};
-    kw_compute(algebra, &sites[FIRST], &m, &moment);
+    kw_compute(algebra, &sites[FIRST], &new_m, &moment);
     if (r->adaptive) {
         moment.text = "d = gain * g + decay * w; keep * m + take * d * d";
         moment.inputs[0].view = &v;
         moment.inputs[1].number = r->keep2;
         moment.inputs[2].number = r->take2;
-        kw_compute(algebra, &sites[SECOND], &v, &moment);
+        kw_compute(algebra, &sites[SECOND], &new_v, &moment);
         step.text = "shrink * w - rate * (m / (sqrt(v) * unbias + epsilon))";
-        step.inputs[6] = (kw_map_input){"v", &v, 0};
+        step.inputs[6] = (kw_map_input){"v", &new_v, 0};
     }
     kw_compute(algebra, &sites[r->adaptive ? ADAPTIVE : PLAIN], &w, &step);
+    kw_move(algebra, &m, &new_m);
+    if (r->adaptive) kw_move(algebra, &v, &new_v);
 }
 
-void kw_descend(kw_algebra *algebra, kw_inner_map *sites[KW_OPTIMIZER_SITES],
-                const kw_descent_job *job) {
+void kw_descend(kw_algebra *algebra, kw_descent_plan *plan, const kw_descent_job *job) {
     if (algebra->status || job->count == 0) return;
     const kw_training_table *table = algebra->device->table->training;
     if (algebra->type == KW_F32 && table && table->update) {
@@ -55,7 +71,7 @@ void kw_descend(kw_algebra *algebra, kw_inner_map *sites[KW_OPTIMIZER_SITES],
         return;
     }
     const int64_t ticket = kw_progress_shield(algebra->device->host.progress);
-    descend_by_maps(algebra, sites, job);
+    descend_by_maps(algebra, plan, job);
     kw_progress_unshield(algebra->device->host.progress, ticket);
 }
 
@@ -76,18 +92,19 @@ static kw_status run_optimize(kw_task *task, kw_device *device, kw_error *error)
     const optimize_task *self = (optimize_task *)task;
     kw_algebra algebra = kw_algebra_of(self->context, self->views[PARAMETERS].type, error);
     kw_buffer ready[ARRAYS] = {0};
-    kw_inner_map *sites[KW_OPTIMIZER_SITES] = {0};
+    kw_descent_plan plan = {0};
     kw_progress_start(device->host.progress, 0);
     for (int i = 0; i < self->count; i++)
         ready[i] = kw_borrow(&algebra, &self->views[i], true);
-    kw_descend(&algebra, sites,
+    kw_descend(&algebra, &plan,
                &(kw_descent_job){kw_view_count(&self->views[PARAMETERS]), ready[GRADIENT].view.data,
                                  ready[PARAMETERS].view.data, ready[FIRST_MOMENT].view.data,
                                  ready[SECOND_MOMENT].view.data,
                                  kw_rates_at(&self->descent, self->step, 1)});
+    task->has_begun_updates = !algebra.status;
     for (int i = 0; i < self->count; i++)
         kw_give_back(&algebra, &ready[i], i == GRADIENT ? NULL : &self->views[i]);
-    kw_sites_destroy(sites, KW_OPTIMIZER_SITES);
+    kw_descent_plan_destroy(&plan, device);
     return algebra.status;
 }
 

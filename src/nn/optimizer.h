@@ -5,7 +5,13 @@
 #include "devices/training.h"
 #include "nn/algebra.h"
 
-enum { KW_OPTIMIZER_SITES = 4 };
+/* What the maps keep from step to step. It starts as zeros. */
+typedef struct kw_descent_plan {
+    kw_inner_map *sites[4];
+    kw_buffer new_moments[2];
+} kw_descent_plan;
+
+void kw_descent_plan_destroy(kw_descent_plan *plan, kw_device *device);
 
 /* All are dense, on the device, and of the algebra's type. */
 typedef struct kw_descent_job {
@@ -14,8 +20,7 @@ typedef struct kw_descent_job {
     kw_rates rates;
 } kw_descent_job;
 
-/* Cancelling cannot stop it half way. */
-void kw_descend(kw_algebra *algebra, kw_inner_map *sites[KW_OPTIMIZER_SITES],
-                const kw_descent_job *job);
+/* Neither cancelling nor a lack of memory can stop it half way. */
+void kw_descend(kw_algebra *algebra, kw_descent_plan *plan, const kw_descent_job *job);
 
 #endif

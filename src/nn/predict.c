@@ -204,14 +204,21 @@ static kw_status run_stream(kw_task *task, kw_device *device, kw_error *error) {
         return kw_fail(error, KW_INVALID, "x has %" PRId64 " rows, but the stream has %" PRId64,
                        rows, net->stream_rows);
     if (rows == 0) return KW_OK;
-    const kw_pass pass = {&algebra, rows, .state = net->stream_state.view.data,
-                          .keeps_state = true};
-    const int64_t ticket = kw_progress_shield(device->host.progress);
+    const kw_buffer state = net->stream_state;
+    const int64_t count = rows * net->chain.row_state;
+    char *next = kw_reserve(&algebra, KW_ON_DEVICE, &net->next_stream_state,
+                            count * kw_type_size(algebra.type));
+    const kw_view to = kw_vector_at(&algebra, next, count),
+                  from = kw_vector_at(&algebra, state.view.data, count);
+    kw_move(&algebra, &to, &from);
+    const kw_pass pass = {&algebra, rows, .state = next, .keeps_state = true};
     kw_chain_bind(&net->stream, net->parameters.view.data, NULL);
     char *x = kw_net_load_inputs(net, &algebra, &self->x);
     kw_net_deliver(net, &algebra, &self->result, kw_chain_forward(&net->stream, &pass, x, false));
-    kw_progress_unshield(device->host.progress, ticket);
-    return algebra.status;
+    if (algebra.status) return algebra.status;
+    net->stream_state = net->next_stream_state;
+    net->next_stream_state = state;
+    return KW_OK;
 }
 
 /* ---- The calls ------------------------------------------------------------------------------ */

@@ -88,14 +88,16 @@ kw_findings kw_find_gradients(kw_net *net, kw_algebra *algebra, const kw_train_o
 void kw_follow_gradients(kw_net *net, kw_algebra *algebra, const kw_train_options *options,
                          const kw_findings *found) {
     if (algebra->status) return;
+    const kw_ledger before = net->ledger;
     kw_net_ledger_changed(net);
     if (!kw_ledger_enter(&net->ledger, found, net->mlp && net->mlp_shape.half)) return;
     const kw_descent descent = kw_descent_of(options);
-    kw_descend(algebra, net->optimizer_sites,
+    kw_descend(algebra, &net->descent,
                &(kw_descent_job){net->chain.parameter_count, net->gradients.view.data,
                                  net->parameters.view.data, net->moments[0].view.data,
                                  net->moments[1].view.data,
                                  kw_rates_at(&descent, net->ledger.steps, 1)});
+    if (algebra->status) net->ledger = before;
     net->repack = true;
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/float_modes.h"
+#include "base/pages.h"
 #include "base/system.h"
 #include "runtime/options.h"
 #include "runtime/pool.h"
@@ -57,9 +58,11 @@ static kw_status create(const char *device, const kw_context_options *given, kw_
         free(context);
         return status;
     }
-    context->process = kw_process_id();
+    context->process = kw_wiped_page_create();
+    if (!context->process) context->process = &context->unwiped;
+    *context->process = kw_process_id();
     kw_queue_init(&context->queue, context->device, options.adopt_stream != 0);
-    kw_mutex_init(&context->messages_mutex);
+    kw_mutex_init(&context->mutex);
     *created = kw_context_retain(context);
     return KW_OK;
 }
@@ -75,19 +78,36 @@ kw_status kw_context_create(const char *device, const kw_context_options *option
     return status;
 }
 
-/* Comparing process numbers needs no handler, and so no global list of contexts. */
+static bool has_wiped_page(const kw_context *context) {
+    return context->process != &context->unwiped;
+}
+
+static void renew(kw_context *context) {
+    kw_device *device = context->device;
+    context->forks++;
+    context->inherited_gpu = kw_device_has_own_memory(device);
+    if (context->queue.running) { /* what only tasks touch may be half changed */
+        context->kernels = NULL;
+        context->explainer = NULL;
+        if (device->table->abandon) device->table->abandon(device);
+    }
+    kw_pool_restart(context->pool);
+    kw_queue_restart(&context->queue);
+    kw_mutex_init(&context->mutex);
+}
+
+/* Looking for a fork in each call needs no handler, and so no global list of contexts. */
 static void survive_fork(kw_context *context) {
+    if (has_wiped_page(context) && *context->process > 0) return;
     const int64_t process = kw_process_id();
-    for (int64_t owner = context->process; owner != process; owner = context->process) {
-        if (owner == 0 || !atomic_compare_exchange_strong(&context->process, &owner, 0)) {
+    for (int64_t owner; (owner = *context->process) != process;) {
+        if (owner != -process &&
+            atomic_compare_exchange_strong(context->process, &owner, -process)) {
+            renew(context);
+            *context->process = process;
+        } else {
             kw_thread_yield();
-            continue;
         }
-        context->inherited_gpu = kw_device_has_own_memory(context->device);
-        kw_pool_restart(context->pool);
-        kw_queue_restart(&context->queue);
-        kw_mutex_init(&context->messages_mutex);
-        context->process = process;
     }
 }
 
@@ -108,7 +128,8 @@ void kw_context_destroy(kw_context *context) {
     if (!context->inherited_gpu) context->device->table->close(context->device);
     if (context->peers) context->peers->close(context->peers);
     kw_pool_destroy(context->pool);
-    kw_mutex_destroy(&context->messages_mutex);
+    kw_mutex_destroy(&context->mutex);
+    if (has_wiped_page(context)) kw_wiped_page_destroy((void *)context->process);
     free(context);
 }
 
@@ -130,12 +151,12 @@ static kw_message *find_message(kw_context *context) {
 
 kw_status kw_context_report(kw_context *context, kw_status status, const kw_error *error) {
     if (status == KW_OK || status == KW_PENDING) return status;
-    kw_mutex_lock(&context->messages_mutex);
+    kw_mutex_lock(&context->mutex);
     kw_message *message = find_message(context);
     message->thread = kw_thread_id();
     message->age = ++context->failures;
     kw_text_copy(message->text, sizeof message->text, error->message);
-    kw_mutex_unlock(&context->messages_mutex);
+    kw_mutex_unlock(&context->mutex);
     return status;
 }
 
@@ -154,10 +175,10 @@ void kw_context_message(kw_context *context, char *message, int64_t message_size
         return;
     }
     survive_fork(context);
-    kw_mutex_lock(&context->messages_mutex);
+    kw_mutex_lock(&context->mutex);
     const kw_message *found = find_message(context);
     kw_text_copy(message, message_size, found->thread == kw_thread_id() ? found->text : "");
-    kw_mutex_unlock(&context->messages_mutex);
+    kw_mutex_unlock(&context->mutex);
 }
 
 void kw_context_device(kw_context *context, char *name, int64_t name_size, char *description,

@@ -28,8 +28,11 @@ typedef struct kw_explainer {
 
 struct kw_context {
     _Atomic int64_t handles; /* the caller's: this one, arrays, futures, indexes */
-    _Atomic int64_t process; /* whose threads and locks these are; 0 while a child renews them */
-    bool inherited_gpu;      /* the device belongs to a parent process, and is never called */
+    /* Whose threads and locks these are; negated while a child renews them. It lies on a page that
+     * a fork wipes, or failing that in `unwiped`. */
+    _Atomic int64_t *process, unwiped;
+    int64_t forks;      /* that it has been renewed after */
+    bool inherited_gpu; /* the device belongs to a parent process, and is never called */
     kw_memory memory;
     kw_progress progress;
     kw_pool *pool;
@@ -37,7 +40,7 @@ struct kw_context {
     kw_queue queue;
     kw_peers *peers; /* NULL, unless libkernweld_mpi made the context; closed with it */
 
-    kw_mutex messages_mutex;
+    kw_mutex mutex; /* guards the messages, and the renewal of each kw_guard */
     int64_t failures;
     kw_message messages[KW_REMEMBERED_THREADS];
 

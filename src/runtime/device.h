@@ -57,6 +57,10 @@ typedef struct kw_device_table {
      * uses. It overlaps that work, and is done on return. May be NULL. */
     kw_status (*upload_aside)(kw_device *device, void *to, const void *from, int64_t bytes,
                               kw_error *error);
+
+    /* In the child of a fork that caught a task running: forgets, without freeing it, whatever that
+     * task may have left half changed. May be NULL. */
+    void (*abandon)(kw_device *device);
 } kw_device_table;
 
 /* The head of each device's own struct. */

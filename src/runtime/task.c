@@ -43,8 +43,10 @@ void kw_task_execute(kw_task *task, kw_device *device) {
     task->outcome.error.status = run(task, device);
     for (int64_t i = 0; i < task->use_count; i++) {
         kw_resource *resource = task->uses[i].resource;
-        if (task->uses[i].access == KW_OVERWRITES) resource->failure = task->outcome;
-        if (task->uses[i].access != KW_READS) resource->delivered = task->ticket;
+        const kw_access access = task->uses[i].access;
+        if (access == KW_OVERWRITES || (access == KW_UPDATES && task->has_begun_updates))
+            resource->failure = task->outcome;
+        if (access != KW_READS) resource->delivered = task->ticket;
         kw_resource_release(resource);
     }
     kw_float_modes_leave(&modes);

@@ -22,3 +22,20 @@ void kw_pages_expect(const char *first, int64_t bytes) {
 void kw_pages_drop(const char *first, int64_t bytes) {
     advise(first, bytes, MADV_DONTNEED);
 }
+
+void *kw_wiped_page_create(void) {
+#if defined(MADV_WIPEONFORK)
+    /* A length of 1 stands for the whole page. */
+    void *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) return NULL;
+    /* An emulator that ignores advice accepts any, even nonsense. */
+    enum { NONSENSE = -1 };
+    if (madvise(page, 1, NONSENSE) != 0 && madvise(page, 1, MADV_WIPEONFORK) == 0) return page;
+    kw_wiped_page_destroy(page);
+#endif
+    return NULL;
+}
+
+void kw_wiped_page_destroy(void *page) {
+    if (page) (void)munmap(page, 1);
+}

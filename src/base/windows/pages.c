@@ -16,3 +16,11 @@ void kw_pages_expect(const char *first, int64_t bytes) {
 void kw_pages_drop(const char *first, int64_t bytes) {
     if (bytes > 0) (void)VirtualUnlock((void *)first, (SIZE_T)bytes);
 }
+
+void *kw_wiped_page_create(void) {
+    return NULL;
+}
+
+void kw_wiped_page_destroy(void *page) {
+    (void)page;
+}

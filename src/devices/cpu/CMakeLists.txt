@@ -64,7 +64,8 @@ function(kw_add_kernels isa)
 endfunction()
 
 kw_add_kernels(portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+# TSan cannot see into generated code, and no instruction set changes what threads share.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT KW_SANITIZE STREQUAL thread)
   if(CMAKE_C_COMPILER_ID STREQUAL MSVC)
     set(avx2 /arch:AVX2)
     set(avx512 /arch:AVX512)

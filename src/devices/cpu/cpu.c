@@ -35,7 +35,12 @@ static void close_cpu(kw_device *device) {
     kw_free(device);
 }
 
+static void abandon(kw_device *device) {
+    ((kw_cpu *)device)->scratch = NULL;
+}
+
 static const kw_device_table table = {.close = close_cpu,
+                                      .abandon = abandon,
                                       .search = &kw_cpu_search,
                                       .kmeans = &kw_cpu_kmeans,
                                       .map = &kw_cpu_map,

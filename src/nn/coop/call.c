@@ -40,6 +40,14 @@ void kw_coop_add_rows(kw_coop_work *work, const kw_view *a, const kw_view *sum) 
     kw_coop_compute(work, sum, (kw_rule){"a + b", .inputs = {{"a", sum, 0}, {"b", &total, 0}}});
 }
 
+/* One array is updated by one last kernel. Several are updated as copies, and then all or none. */
+static bool updates_several(const kw_coop_call *call) {
+    int count = 0;
+    for (int i = 0; i < KW_COOP_ARRAYS; i++)
+        count += call->arguments[i].access == KW_UPDATES;
+    return count > 1;
+}
+
 static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     const coop_task *self = (coop_task *)task;
     const kw_coop_argument *arguments = self->call.arguments;
@@ -51,17 +59,20 @@ static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     kw_context_set_explanation(self->context, "cooperative vectors on %s", device->name);
     for (int i = 0; i < KW_COOP_ARRAYS && !*status; i++) {
         staged[i].view = self->views[i];
-        if (arguments[i].array && self->views[i].on_device != kw_device_has_own_memory(device))
+        if (arguments[i].access == KW_UPDATES && updates_several(&self->call))
+            staged[i] = kw_borrow_copy(&work.algebra, &self->views[i], self->views[i].type);
+        else if (arguments[i].array && self->views[i].on_device != kw_device_has_own_memory(device))
             *status = kw_stage_input(device, &self->views[i], KW_DENSE, &staged[i], error);
         work.views[i] = staged[i].view;
     }
     /* A gradient is not left half updated. */
     const int64_t ticket = kw_progress_shield(device->host.progress);
     if (!*status) self->call.body(&work);
-    kw_progress_unshield(device->host.progress, ticket);
+    task->has_begun_updates = !*status;
     for (int i = 0; i < KW_COOP_ARRAYS; i++)
         kw_give_back(&work.algebra, &staged[i],
                      arguments[i].access == KW_READS ? NULL : &self->views[i]);
+    kw_progress_unshield(device->host.progress, ticket);
     for (int i = 0; i < KW_COOP_STEPS; i++)
         kw_buffer_destroy(device, &work.room[i]);
     kw_sites_destroy(work.sites, KW_COOP_STEPS);

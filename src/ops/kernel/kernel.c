@@ -25,7 +25,7 @@ static void destroy(kw_resource *resource) {
     for (int32_t i = 0; i < kernel->count; i++)
         release_binding(&kernel->bindings[i]);
     if (kernel->shader) device->table->kernel->discard(device, kernel->shader);
-    kw_mutex_destroy(&kernel->mutex);
+    kw_guard_destroy(&kernel->guard);
     kw_free(kernel);
 }
 
@@ -58,7 +58,7 @@ static kw_status create(kw_context *context, kw_kernel_code code, const kw_kerne
     if (!kernel) return KW_NO_MEMORY;
     kernel->resource = (kw_resource){.references = 1, .destroy = destroy};
     kernel->context = context;
-    kw_mutex_init(&kernel->mutex);
+    kw_guard_init(&kernel->guard, context, &kernel->resource);
     build_task task = {{.body = build}, &code, &kernel->shader};
     const kw_status status = kw_queue_run(&context->queue, &task.task, error);
     if (status) {
@@ -96,15 +96,19 @@ static kw_status enter_at(const kw_kernel *kernel, int32_t position, kw_error *e
 }
 
 /* Takes `binding` over. */
-static void replace(kw_kernel *kernel, int32_t position, kw_binding binding) {
-    kw_mutex_lock(&kernel->mutex);
+static kw_status replace(kw_kernel *kernel, int32_t position, kw_binding binding, kw_error *error) {
+    if (kw_guard_lock(&kernel->guard, KW_UPDATES, error)) {
+        release_binding(&binding);
+        return error->status;
+    }
     const kw_binding earlier = kernel->bindings[position];
     kernel->bindings[position] = binding;
     if (kernel->count <= position) kernel->count = position + 1;
     while (kernel->count > 0 && !kernel->bindings[kernel->count - 1].argument.kind)
         kernel->count--;
-    kw_mutex_unlock(&kernel->mutex);
+    kw_guard_unlock(&kernel->guard);
     release_binding(&earlier);
+    return KW_OK;
 }
 
 static kw_status bind(kw_kernel *kernel, int32_t position, const kw_array *array, int32_t access,
@@ -124,8 +128,7 @@ static kw_status bind(kw_kernel *kernel, int32_t position, const kw_array *array
         kw_resource_retain(kw_array_resource(array));
         binding = (kw_binding){{.kind = KW_ARGUMENT_ARRAY, .written = written}, array};
     }
-    replace(kernel, position, binding);
-    return KW_OK;
+    return replace(kernel, position, binding, error);
 }
 
 kw_status kw_kernel_bind(kw_kernel *kernel, int32_t position, const kw_array *array,
@@ -151,8 +154,7 @@ static kw_status set(kw_kernel *kernel, int32_t position, const void *value, int
         if (!argument.data) return KW_NO_MEMORY;
         memcpy(argument.data, value, (size_t)size);
     }
-    replace(kernel, position, (kw_binding){.argument = argument});
-    return KW_OK;
+    return replace(kernel, position, (kw_binding){.argument = argument}, error);
 }
 
 kw_status kw_kernel_set(kw_kernel *kernel, int32_t position, const void *value, int64_t size) {

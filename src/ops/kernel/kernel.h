@@ -4,6 +4,7 @@
 
 #include "devices/kernel.h"
 #include "runtime/array.h"
+#include "runtime/guard.h"
 
 typedef struct kw_binding {
     kw_argument argument;  /* it owns a value's data; an array's is found at each launch */
@@ -16,7 +17,7 @@ struct kw_kernel {
     kw_context *context;
     kw_shader *shader;
     const kw_signature *signature; /* the shader's, or NULL */
-    kw_mutex mutex;                /* guards the rest */
+    kw_guard guard;                /* of the rest */
     int32_t count;                 /* no argument from here on is set */
     kw_binding bindings[KW_MAX_KERNEL_ARGUMENTS];
 };

@@ -77,7 +77,7 @@ static void lay_out(const kw_kernel *kernel, launch_task *self, kw_arena *arena)
     self->arrays = arrays;
 }
 
-/* Under the kernel's mutex. NULL on failure. */
+/* Under the kernel's guard. NULL on failure. */
 static launch_task *create_task(kw_kernel *kernel, const kw_launch *shape, kw_error *error) {
     for (int32_t i = 0; i < kernel->count; i++) {
         if (kernel->bindings[i].argument.kind) continue;
@@ -127,9 +127,9 @@ static kw_status submit(kw_kernel *kernel, int32_t rank, const int64_t *threads,
         empty |= shape.threads[axis] == 0;
     }
     if (empty) return KW_OK;
-    kw_mutex_lock(&kernel->mutex);
+    if (kw_guard_lock(&kernel->guard, KW_READS, error)) return error->status;
     launch_task *task = create_task(kernel, &shape, error);
-    kw_mutex_unlock(&kernel->mutex);
+    kw_guard_unlock(&kernel->guard);
     if (!task) return error->status;
     kw_queue_submit(&kernel->context->queue, &task->task);
     return KW_OK;

@@ -145,6 +145,7 @@ kw_status kw_cache_get(kw_context *context, kw_recipe *recipe, kw_runnable **ker
         if (!self) return kw_fail(error, KW_NO_MEMORY, "out of memory for the kernel cache");
         self->resource = (kw_resource){.references = 1, .destroy = free_cache};
         self->device = context->device;
+        self->clock = kw_now(); /* past every serial of a cache that a fork left behind */
         context->kernels = &self->resource;
     }
     return compile((cache *)context->kernels, recipe, kernel, error);

@@ -36,7 +36,7 @@ static void free_plan(kw_resource *resource) {
     kw_free(plan->problem.derivations);
     kw_free(plan->held);
     kw_free(plan->spare);
-    kw_mutex_destroy(&plan->mutex);
+    kw_guard_destroy(&plan->guard);
     kw_free(plan);
 }
 
@@ -53,7 +53,7 @@ static kw_plan *new_plan(kw_context *context, const kw_problem *like, kw_error *
                       .problem = {kw_formula_retain(like->formula), like->pairwise,
                                   .reduction = like->reduction, .k = like->k,
                                   .precision = like->precision}};
-    kw_mutex_init(&plan->mutex);
+    kw_guard_init(&plan->guard, context, &plan->resource);
     return plan;
 }
 
@@ -159,9 +159,9 @@ static kw_status assign(kw_plan *plan, kw_input input, kw_holding held, kw_error
 
 static kw_status assign_locked(kw_plan *plan, const kw_input *input, kw_holding held,
                                kw_error *error) {
-    kw_mutex_lock(&plan->mutex);
+    if (kw_guard_lock(&plan->guard, KW_UPDATES, error)) return error->status;
     const kw_status status = assign(plan, *input, held, error);
-    kw_mutex_unlock(&plan->mutex);
+    kw_guard_unlock(&plan->guard);
     return status;
 }
 
@@ -237,10 +237,9 @@ kw_status kw_plan_result(kw_plan *plan, kw_type *type, int32_t *rank, int64_t *s
     inquiry form = {.problem = &plan->problem};
     kw_region *none;
     kw_status status = kw_context_enter(plan->context, &error);
-    if (!status) {
-        kw_mutex_lock(&plan->mutex);
+    if (!status && !(status = kw_guard_lock(&plan->guard, KW_READS, &error))) {
         status = kw_workshop_run(find_form, &form, &none, &error);
-        kw_mutex_unlock(&plan->mutex);
+        kw_guard_unlock(&plan->guard);
     }
     if (status) return kw_context_report(plan->context, status, &error);
     if (type) *type = form.type;
@@ -298,10 +297,9 @@ kw_status kw_plan_gradient(kw_plan *plan, const char *name, const char *cotangen
     kw_status status = kw_context_enter(plan->context, &error);
     if (!status && !gradient)
         status = kw_fail(&error, KW_INVALID, "the place for the gradient is NULL");
-    if (!status) {
-        kw_mutex_lock(&plan->mutex);
+    if (!status && !(status = kw_guard_lock(&plan->guard, KW_READS, &error))) {
         status = derive(plan, name, cotangent, &made, &error);
-        kw_mutex_unlock(&plan->mutex);
+        kw_guard_unlock(&plan->guard);
     }
     if (status)
         kw_plan_destroy(made);

@@ -134,16 +134,26 @@ static kw_status make_task(kw_plan *plan, kw_array *const results[KW_OUTPUT_COUN
     return KW_OK;
 }
 
+/* The handle and our lock hold the plan. Any other hold may be that of a run which a fork cut
+ * short, and whose memory can be neither used nor freed. */
+static void forget_unfinished_run(kw_plan *plan) {
+    plan->forks = plan->context->forks;
+    if (plan->resource.references <= 2) return;
+    plan->routine = NULL;
+    plan->spare = NULL;
+}
+
 static kw_status submit(kw_plan *plan, kw_array *values, kw_array *indices, kw_error *error) {
     if (check_outputs(plan, values, indices, error)) return KW_INVALID;
     run_task *task = NULL;
-    kw_mutex_lock(&plan->mutex);
+    if (kw_guard_lock(&plan->guard, KW_READS, error)) return error->status;
+    if (plan->forks != plan->context->forks) forget_unfinished_run(plan);
     const kw_status status = make_task(plan, (kw_array *[]){values, indices}, &task, error);
     if (!status && kw_routine_is_quick(plan->routine)) {
         plan->spare = kw_queue_submit_quick(&plan->context->queue, &task->task);
         task = NULL;
     }
-    kw_mutex_unlock(&plan->mutex);
+    kw_guard_unlock(&plan->guard);
     if (task) kw_queue_submit(&plan->context->queue, &task->task);
     return status;
 }
