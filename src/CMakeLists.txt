@@ -50,6 +50,7 @@ add_library(kernweld_objects OBJECT
   runtime/transfer.c
 
   devices/common/frame.c
+  devices/common/tree.c
   devices/kinds.c
   devices/opencl/loader.c
   devices/opencl/opencl.c

@@ -92,6 +92,7 @@ static void larger_cases_equal_the_reference(void **state) {
         {2500, 256, 40, 2, FEW_DIRECTIONS}, /* the CPU projects */
         {300, 1100, 3, 3, GAUSSIAN},        /* more columns than a block of the GPU sums at once */
         {2600, 6, 2100, 1, GAUSSIAN}, /* several blocks of centres, and two passes of the sort */
+        {2000, 2, 900, 2, LATTICE},   /* the CPU walks a tree of centres, which tie */
         {70000, 2, 5, 3, SORTED},     /* several segments of rows, and long clusters */
         {3000, 8, 30, 40, GAUSSIAN},  /* bounds that last for many iterations */
     };

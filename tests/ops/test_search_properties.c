@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "support/points.h"
 #include "support/search.h"
@@ -147,6 +148,50 @@ static void data_with_few_directions_is_screened(void **state) {
     kw_context_destroy(context);
 }
 
+/* Enough queries for a one-shot search to order its base too, and enough points for four levels. */
+static void few_dimensions_are_ordered(void **state) {
+    (void)state;
+    kw_context *context = open_device(NULL);
+    if (!is_cpu(context)) {
+        kw_context_destroy(context);
+        skip();
+    }
+    for (uint64_t seed = 0; seed < test_rounds(2 * SPREAD_COUNT); seed++) {
+        random_state random = {seed};
+        const spread kind = (spread)(seed % SPREAD_COUNT);
+        search_case search = {
+            .n = 4090 + random_below(&random, 20), .m = 500, .k = 1 + random_below(&random, 6)};
+        search.d = 2 + random_below(&random, 3);
+        search.metric = (kw_metric)((seed + seed / SPREAD_COUNT) % (KW_DOT + 1));
+        search.base_type = RANDOM_CHOICE(&random, point_types);
+        search.query_type = seed % 3 ? search.base_type : KW_F64;
+        double *points = make_points(&random, kind, search.n + search.m, search.d,
+                                     random_scale(&random, search.base_type));
+        search.base = points;
+        search.queries = seed % 7 == 6 ? NULL : points + search.n * search.d;
+        if (!search.queries) search.m = search.n;
+        search.method = KW_METHOD_PLAIN;
+        answer expected = run_search(context, &search);
+        search.method = KW_METHOD_AUTO;
+        char label[32];
+        (void)snprintf(label, sizeof label, "seed %" PRIu64, seed);
+        expect_answer(run_search(context, &search), &expected, label);
+        free_answer(&expected);
+        free(points);
+    }
+    search_case search = {.n = 9000, .m = 64, .d = 3, .k = 3, .base_type = KW_F32};
+    for (search.metric = KW_EUCLIDEAN; search.metric <= KW_DOT; search.metric++) {
+        check_screened(context, NON_FINITE, search, 1);
+        char text[KW_MESSAGE_SIZE];
+        kw_context_explain(context, text, sizeof text);
+        assert_non_null(strstr(text, "box screen"));
+        if (search.metric == KW_COSINE) continue;
+        check_screened(context, CLUSTERS, search, 1);
+        check_screened(context, DUPLICATES, search, 1);
+    }
+    kw_context_destroy(context);
+}
+
 static void check_shape(search_case search, spread kind) {
     kw_context *context = open_device(NULL);
     double *points = make_points(&(random_state){1}, kind, search.n + search.m, search.d, 1);
@@ -196,6 +241,7 @@ int main(void) {
         ON_DATA(FEW_DIRECTIONS),
         cmocka_unit_test(ordinary_data_is_screened),
         cmocka_unit_test(data_with_few_directions_is_screened),
+        cmocka_unit_test(few_dimensions_are_ordered),
         cmocka_unit_test(k_may_be_huge),
         cmocka_unit_test(points_may_be_very_long),
         cmocka_unit_test(radius_may_hold_millions),

@@ -41,11 +41,13 @@ target_sources(kernweld_objects PRIVATE
   search/screen.c
   search/search.c
   search/sketch.c
+  search/walk.c
 )
 
 # Compiles the kernels for one instruction set, with the given flags.
 function(kw_add_kernels isa)
   add_library(kernweld_${isa} STATIC
+    kernels/boxes.c
     kernels/codes.c
     kernels/dense.c
     kernels/distances.c

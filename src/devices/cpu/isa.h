@@ -2,6 +2,7 @@
 #ifndef KW_DEVICES_CPU_ISA_H
 #define KW_DEVICES_CPU_ISA_H
 
+#include "devices/cpu/kernels/boxes.h"
 #include "devices/cpu/kernels/codes.h"
 #include "devices/cpu/kernels/dense.h"
 #include "devices/cpu/kernels/distances.h"
@@ -23,6 +24,7 @@ typedef struct kw_isa {
     const kw_distance_kernels *distances;   /* likewise */
     const kw_float_kernels *floats;         /* by the type of the sums */
     const kw_dense_kernels *dense;
+    const kw_box_kernels *boxes; /* by the type of the tree */
 } kw_isa;
 
 /* Best first. The last is always present, and a row without a name follows it. */

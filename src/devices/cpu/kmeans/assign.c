@@ -5,6 +5,7 @@
 #include "devices/cpu/kmeans/contest.h"
 #include "devices/cpu/kmeans/plain.h"
 #include "devices/cpu/kmeans/points.h"
+#include "devices/cpu/search/walk.h"
 #include "runtime/pool.h"
 
 enum {
@@ -175,7 +176,7 @@ static void visit_block(const pass *work, int32_t number, kw_range rows) {
             end_assignment(work, worker, visit);
     }
     worker->tally.bounded += rows.count - count;
-    worker->tally.plain += plain;
+    *(self->tree ? &worker->tally.doubtful : &worker->tally.plain) += plain;
 }
 
 static void visit_blocks(void *argument, int64_t item, int32_t worker) {
@@ -197,6 +198,10 @@ static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_erro
     work.item_blocks = kw_ceil_div(WORK_PER_ITEM / (count + 16) / (d + 8) + 1, self->block_points);
     if (self->sketch && kw_sketch_refill(self->cpu, self->sketch, &work.centres, error))
         return error->status;
+    if (self->plants_trees && kw_tree_pays(&work.centres, self->job->metric, self->n, 1) &&
+        kw_tree_try(self->cpu, &work.centres, self->job->metric, kw_memory_spare(host->memory) / 2,
+                    &self->tree, error) == KW_CANCELLED)
+        return KW_CANCELLED;
     for (int32_t i = 0; i < self->workers; i++) {
         self->assigners[i].tally = (kw_kmeans_tally){0};
         self->assigners[i].changed = false;
@@ -204,6 +209,8 @@ static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_erro
     kw_pool_run_on(host->pool, self->workers,
                    kw_ceil_div(self->n, work.item_blocks * self->block_points), visit_blocks,
                    &work);
+    kw_free(self->tree);
+    self->tree = NULL;
     self->encoded = self->codes[KW_FULL].rows;
     return kw_progress_check(host->progress, error);
 }

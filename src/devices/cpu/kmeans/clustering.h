@@ -22,6 +22,8 @@ struct kw_clustering {
 
     /* For labels. The sketch, codes and bounds each save time, and may be missing. */
     kw_sketch *sketch;             /* of the centres */
+    bool plants_trees;             /* instead, in few dimensions */
+    kw_tree *tree;                 /* of the centres of the pass in hand */
     kw_codes codes[KW_FORM_COUNT]; /* of the points */
     bool encoded;
     kw_bounds *bounds;

@@ -4,6 +4,7 @@
 #include "devices/cpu/kmeans/assign.h"
 #include "devices/cpu/kmeans/means.h"
 #include "devices/cpu/kmeans/points.h"
+#include "devices/cpu/search/walk.h"
 #include "runtime/pool.h"
 
 enum {
@@ -14,8 +15,23 @@ enum {
     TYPICAL_PASSES = 8
 };
 
+/* What a tree of the centres would take, or 0 if it would not pay. */
+static int64_t tree_bytes(const kw_clustering *self) {
+    const kw_kmeans_job *job = self->job;
+    const kw_matrix centres = {.rows = job->k, .columns = self->d, .type = KW_F64};
+    const bool pays =
+        job->method == KW_METHOD_AUTO && kw_tree_pays(&centres, job->metric, self->n, 1);
+    return pays && kw_tree_bytes(&centres) <= job->budget ? kw_tree_bytes(&centres) : 0;
+}
+
 static kw_status reserve_sketch(kw_clustering *self, kw_error *error) {
     const kw_kmeans_job *job = self->job;
+    self->plants_trees = tree_bytes(self) > 0;
+    if (self->plants_trees) {
+        job->tally->screen = "box";
+        job->tally->components = self->d;
+        return KW_OK;
+    }
     if (job->method != KW_METHOD_AUTO || self->d < FEWEST_COLUMNS ||
         job->k * self->d < FEWEST_STEPS)
         return KW_OK;
@@ -33,7 +49,8 @@ static void take_codes(kw_clustering *self, kw_arena *arena) {
         self->codes[form] = kw_codes_take(arena, &self->sketch->book, form, self->n);
 }
 
-/* The budget goes to the centres' sketch, then to the points' bounds, and then to their codes. */
+/* The budget goes to the centres' sketch or tree, then to the points' bounds, and then to their
+ * codes. */
 static void lay_out(kw_clustering *self, kw_arena *arena) {
     const kw_kmeans_job *job = self->job;
     self->scratch_count = 3 * kw_round_up(self->d + 1, 16);
@@ -43,7 +60,7 @@ static void lay_out(kw_clustering *self, kw_arena *arena) {
     kw_assigners_lay_out(self, arena);
 
     int64_t spare = job->budget - arena->bytes - self->n * KW_SIZE_OF(kw_bounds) -
-                    (self->sketch ? job->k * (2 * self->d + 96) : 0);
+                    (self->sketch ? job->k * (2 * self->d + 96) : tree_bytes(self));
     if (job->method != KW_METHOD_AUTO || spare < 0) return;
     self->bounds = kw_arena_take(arena, self->n, sizeof *self->bounds);
     if (!self->sketch) return;

@@ -3,7 +3,7 @@
  *     kmeans      the table: plans a clustering's memory, and shares a batch among the threads
  *     assign      takes blocks of points to their centres, past those that bounds settle
  *     contest     finds their nearest centres with byte codes
- *     plain       or in f64 tiles
+ *     plain       or in f64 tiles, or down a tree
  *     means       lists the clusters' members, and moves the centres
  *     points      checks, gathers and measures points
  *     clustering  what they all share */

@@ -1,6 +1,7 @@
 #include "devices/cpu/kmeans/plain.h"
 
 #include "devices/cpu/search/reference.h"
+#include "devices/cpu/search/walk.h"
 
 enum { KEPT = 2 /* the nearest centre, and the next, for its bound */ };
 
@@ -36,16 +37,18 @@ static void take_up(kw_plain *plain, const kw_visit *visit) {
            (size_t)bytes);
     const double reach = kw_beyond(&self->ruler, visit->span.high * (visit->leader < 0 ? 1 : 1.5)) /
                          self->ruler.scale;
-    const kw_heap heap = kw_heap_at(plain->results.heaps, query);
-    for (int i = 0; i < KEPT; i++) {
-        heap.keys[i] = key_of_gap(plain->job.metric, reach * reach);
-        heap.indices[i] = -1;
-    }
+    kw_best_open(kw_heap_at(plain->results.heaps, query),
+                 key_of_gap(plain->job.metric, reach * reach));
 }
 
 static void search(kw_plain *plain) {
     const kw_clustering *self = plain->clustering;
     const int64_t k = plain->job.base.rows;
+    if (self->tree) {
+        for (int64_t query = 0; query < plain->results.queries.count; query++)
+            kw_walk(self->cpu->isa, self->tree, &plain->results, query);
+        return;
+    }
     kw_exact_begin(&plain->exact);
     for (int64_t first = 0; first < k; first += KW_BLOCK_ROWS) {
         if (kw_progress_cancelled(self->cpu->device.host.progress)) return;

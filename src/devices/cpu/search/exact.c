@@ -7,13 +7,10 @@
 /* The greatest sum * weight that can still give a wanted key. */
 static double limit_of(const kw_exact *exact, int32_t query) {
     const double bound = kw_results_bound(exact->results, query);
-    switch (exact->results->job->metric) {
-    case KW_EUCLIDEAN: return bound * bound * (1 + 0x1p-50) + 0x1p-1022;
-    case KW_COSINE:
-        if (bound >= 2) return INFINITY; /* keys are clamped to 2, from any way past it */
-        return (bound - 1 + 0x1p-48) * sqrt(exact->query_lengths[query].squares);
-    default: return bound;
-    }
+    const kw_metric metric = exact->results->job->metric;
+    if (metric != KW_COSINE) return kw_sum_limit(metric, bound);
+    if (bound >= 2) return INFINITY; /* keys are clamped to 2, from any way past it */
+    return (bound - 1 + 0x1p-48) * sqrt(exact->query_lengths[query].squares);
 }
 
 static kw_rows pack_queries(void *operation, kw_range rows, kw_range cells, char *buffer) {

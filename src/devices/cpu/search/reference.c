@@ -49,15 +49,21 @@ static point point_of(kw_metric metric, const kw_matrix *matrix, const char *row
     return x;
 }
 
+static double key_of(const kw_search_job *job, point q, int64_t row) {
+    const point x = point_of(job->metric, &job->base, kw_matrix_row(&job->base, row));
+    const double sum = fold_pair(kw_metric_fold(job->metric), q, x, job->base.columns);
+    return kw_metric_key(job->metric, sum, q.length.squares * x.length.squares);
+}
+
+double kw_reference_key(const kw_search_job *job, const char *query, int64_t row) {
+    return key_of(job, point_of(job->metric, &job->queries, query), row);
+}
+
 void kw_reference_search(kw_results *results, const int32_t *rows, int64_t count) {
     const kw_search_job *job = results->job;
     for (int64_t query = 0; query < results->queries.count; query++) {
         const point q = point_of(job->metric, &job->queries, kw_results_query(results, query));
-        for (int64_t j = 0; j < count; j++) {
-            const point x = point_of(job->metric, &job->base, kw_matrix_row(&job->base, rows[j]));
-            const double sum = fold_pair(kw_metric_fold(job->metric), q, x, job->base.columns);
-            const double key = kw_metric_key(job->metric, sum, q.length.squares * x.length.squares);
-            kw_results_offer(results, query, rows[j], key);
-        }
+        for (int64_t j = 0; j < count; j++)
+            kw_results_offer(results, query, rows[j], key_of(job, q, rows[j]));
     }
 }

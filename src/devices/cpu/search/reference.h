@@ -12,4 +12,7 @@ kw_length kw_row_length(const kw_matrix *matrix, const char *row);
 /* Offers the listed rows of the part to every query. */
 void kw_reference_search(kw_results *results, const int32_t *rows, int64_t count);
 
+/* Of one of the job's queries, and a row of its part. */
+double kw_reference_key(const kw_search_job *job, const char *query, int64_t row);
+
 #endif

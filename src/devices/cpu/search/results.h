@@ -4,6 +4,7 @@
 
 #include "devices/common/heap.h"
 #include "devices/cpu/nest.h"
+#include "devices/cpu/prefetch.h"
 #include "devices/search.h"
 
 typedef struct kw_results {
@@ -28,6 +29,20 @@ static inline kw_heap kw_heap_at(kw_heap first, int64_t query) {
  * sinking would mispredict one at most levels. */
 static inline bool kw_best_is_sorted(kw_heap heap) {
     return heap.size <= 64;
+}
+
+/* Empties it, to take keys up to `bound`. */
+static inline void kw_best_open(kw_heap heap, double bound) {
+    for (int64_t i = 0; i < heap.size; i++) {
+        heap.keys[i] = bound;
+        heap.indices[i] = -1;
+    }
+}
+
+static inline void kw_best_prefetch(kw_heap heap) {
+    const int64_t bytes = kw_min(heap.size, 32) * KW_SIZE_OF(double);
+    kw_prefetch((const char *)heap.keys, bytes);
+    kw_prefetch((const char *)heap.indices, bytes);
 }
 
 static inline void kw_best_offer(kw_heap heap, double key, int64_t index) {
@@ -69,6 +84,11 @@ static inline double kw_results_bound(const kw_results *results, int64_t query) 
     const kw_search_job *job = results->job;
     if (!job->matches) return kw_heap_at(results->heaps, query).keys[0];
     return job->bounds ? job->bounds[results->queries.first + query] : job->bound;
+}
+
+/* The greatest sum, negated for KW_DOT, that can give a key within the bound. Not for KW_COSINE. */
+static inline double kw_sum_limit(kw_metric metric, double bound) {
+    return metric == KW_EUCLIDEAN ? bound * bound * (1 + 0x1p-50) + 0x1p-1022 : bound;
 }
 
 /* Hands the matches held here to the job's sink. */

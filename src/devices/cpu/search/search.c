@@ -2,6 +2,7 @@
 
 #include "devices/cpu/search/reference.h"
 #include "devices/cpu/search/screen.h"
+#include "devices/cpu/search/walk.h"
 #include "runtime/pool.h"
 
 enum {
@@ -110,13 +111,8 @@ static void open_heaps(void *argument, int64_t block, int32_t worker) {
     const kw_range queries = queries_of(plan, block);
     for (int64_t query = queries.first; query < queries.first + queries.count; query++) {
         const double bound = plan->job->opens ? plan->job->bound : heap_of(plan, 0, query).keys[0];
-        for (int64_t split = plan->job->opens ? 0 : 1; split < plan->splits; split++) {
-            const kw_heap heap = heap_of(plan, split, query);
-            for (int64_t i = 0; i < heap.size; i++) {
-                heap.keys[i] = bound;
-                heap.indices[i] = -1;
-            }
-        }
+        for (int64_t split = plan->job->opens ? 0 : 1; split < plan->splits; split++)
+            kw_best_open(heap_of(plan, split, query), bound);
     }
 }
 
@@ -278,8 +274,9 @@ static kw_status try_screen(const search_plan *plan, bool *works, kw_error *erro
     return status;
 }
 
-static kw_status search(kw_device *device, const kw_search_job *job, kw_error *error) {
-    search_plan plan = {.cpu = (kw_cpu *)device, .job = job, .sketch = job->sketch};
+static kw_status scan(const kw_cpu *cpu, const kw_search_job *job, kw_error *error) {
+    const bool has_codes = job->sketch && !job->sketch->tree;
+    search_plan plan = {.cpu = cpu, .job = job, .sketch = has_codes ? job->sketch : NULL};
     bool sketches = !job->sketch && job->method == KW_METHOD_AUTO &&
                     kw_screen_repays_sketch(plan.cpu->isa, job);
     const bool is_known = job->memo && *job->memo;
@@ -288,10 +285,46 @@ static kw_status search(kw_device *device, const kw_search_job *job, kw_error *e
     return sketches ? sketch_and_run(&plan, error) : run(&plan, error);
 }
 
+static kw_status search(kw_device *device, const kw_search_job *job, kw_error *error) {
+    const kw_cpu *cpu = (kw_cpu *)device;
+    if (job->sketch)
+        return job->sketch->tree && kw_walk_suits_mask(job)
+                   ? kw_walk_job(cpu, job->sketch->tree, job, error)
+                   : scan(cpu, job, error);
+    kw_tree *tree = NULL;
+    kw_status status = KW_OK;
+    if (job->method == KW_METHOD_AUTO &&
+        kw_tree_pays(&job->base, job->metric, job->queries.rows, job->k) &&
+        kw_walk_suits_mask(job)) {
+        const int64_t own = job->base.rows * job->base.columns * kw_type_size(job->base.type);
+        const int64_t room = kw_min(JOB_BYTES + own, kw_memory_spare(device->host.memory) / 8 * 7);
+        status = kw_tree_try(cpu, &job->base, job->metric, room, &tree, error);
+    }
+    if (status == KW_NO_MEMORY) status = KW_OK; /* it only saves time */
+    if (!status) status = tree ? kw_walk_job(cpu, tree, job, error) : scan(cpu, job, error);
+    kw_free(tree);
+    return status;
+}
+
 static kw_status sketch(kw_device *device, const kw_matrix *base, kw_metric metric,
                         kw_sketch **created, kw_error *error) {
-    return kw_sketch_create((kw_cpu *)device, base, metric, (kw_demand){base->rows, INT64_MAX},
-                            base->rows * kw_sketch_allowance(base), created, error);
+    enum { TYPICAL_K = 8 };
+    const kw_cpu *cpu = (kw_cpu *)device;
+    const int64_t allowed = base->rows * kw_sketch_allowance(base);
+    *created = NULL;
+    kw_tree *tree = NULL;
+    if (kw_tree_pays(base, metric, INT64_MAX, TYPICAL_K) &&
+        kw_tree_try(cpu, base, metric, allowed, &tree, error))
+        return error->status;
+    if (!tree)
+        return kw_sketch_create(cpu, base, metric, (kw_demand){base->rows, INT64_MAX}, allowed,
+                                created, error);
+    if (!(*created = kw_allocate_zeroed(device->host.memory, sizeof **created, error))) {
+        kw_free(tree);
+        return KW_NO_MEMORY;
+    }
+    (*created)->tree = tree;
+    return KW_OK;
 }
 
 static void discard(kw_device *device, kw_sketch *unwanted) {

@@ -2,6 +2,7 @@
  *
  *     search      shares a job among the threads
  *     screen      rules pairs out with byte codes, and sends the rest to `exact`
+ *     walk        rules them out with boxes instead, in few dimensions
  *     sketch      the codes of one part
  *     encoder     rounds points to codes, and bounds what that loses
  *     projection  finds the few directions that hold most of the distance

@@ -248,6 +248,7 @@ kw_status kw_sketch_refill(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix
 
 void kw_sketch_destroy(kw_sketch *sketch) {
     if (!sketch) return;
+    kw_free(sketch->tree);
     kw_free(sketch->memory);
     kw_free(sketch->book.projection.panels);
     kw_free(sketch->book.centre);

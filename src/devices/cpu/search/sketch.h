@@ -1,13 +1,16 @@
-/* One part's byte codes, in shuffled order. */
+/* One part's byte codes, in shuffled order; or in few dimensions, its tree. */
 #ifndef KW_DEVICES_CPU_SEARCH_SKETCH_H
 #define KW_DEVICES_CPU_SEARCH_SKETCH_H
 
 #include "devices/common/shuffle.h"
+#include "devices/common/tree.h"
 #include "devices/cpu/cpu.h"
 #include "devices/cpu/search/encoder.h"
 #include "devices/search.h"
 
 struct kw_sketch {
+    kw_tree *tree; /* if not NULL, there is nothing else */
+
     kw_codebook book;
     int64_t points;
     /* Short rows are shuffled in runs of 2^run_bits, so that gathering them is as quick as reading
