@@ -40,6 +40,12 @@ for group in "$@"; do
         want wine has_program wine
         want wine64 test -x /usr/lib/wine/wine64
         ;;
+    arm)
+        want cmake has_program cmake
+        want gcc-aarch64-linux-gnu has_program aarch64-linux-gnu-gcc
+        want libc6-dev-arm64-cross test -f /usr/aarch64-linux-gnu/include/stdio.h
+        ;;
+    qemu) want qemu-user has_program qemu-aarch64 ;;
     mono) want mono-mcs has_program mcs ;;
     display) # for Direct3D under Wine
         want xvfb has_program xvfb-run

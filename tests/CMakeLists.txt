@@ -39,6 +39,7 @@ find_package(Threads REQUIRED)
 
 # Through the public interface.
 foreach(name
+    devices/cpu/processor
     devices/cuda/products
     devices/cuda/rounds
     formula/language

@@ -79,4 +79,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT KW_SANITIZE S
   kw_add_kernels(avx512 ${avx512})
   target_sources(kernweld_objects PRIVATE jit/x86/encode.c jit/x86/loops.c jit/x86/machine.c)
   target_compile_definitions(kernweld_objects PRIVATE KW_X86_KERNELS)
+elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+  kw_add_kernels(neon -march=armv8.2-a+dotprod)
+  target_sources(kernweld_objects PRIVATE jit/arm/encode.c jit/arm/loops.c jit/arm/machine.c)
+  target_compile_definitions(kernweld_objects PRIVATE KW_ARM_KERNELS)
 endif()

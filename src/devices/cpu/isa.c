@@ -4,6 +4,8 @@
 
 #if defined(KW_X86_KERNELS)
 #include "devices/cpu/x86_features.h"
+#elif defined(KW_ARM_KERNELS)
+#include "devices/cpu/arm_features.h"
 #endif
 
 static bool always(void) {
@@ -19,6 +21,8 @@ const kw_isa kw_isas[] = {
 #if defined(KW_X86_KERNELS)
     {"avx512", "AVX-512 with VNNI", kw_has_avx512, &kw_machine_avx512, KERNELS(avx512)},
     {"avx2", "AVX2 with FMA", kw_has_avx2, &kw_machine_avx2, KERNELS(avx2)},
+#elif defined(KW_ARM_KERNELS)
+    {"neon", "NEON with dot products", kw_has_neon_dot, &kw_machine_neon, KERNELS(neon)},
 #endif
     {"portable", "plain C", always, NULL, KERNELS(portable)},
     {0},

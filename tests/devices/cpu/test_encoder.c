@@ -131,6 +131,9 @@ int main(void) {
         {"bounds_hold_on_portable", no_wanted_pair_is_ruled_out, NULL, NULL, "cpu:portable"},
         {"bounds_hold_on_avx2", no_wanted_pair_is_ruled_out, NULL, NULL, "cpu:avx2"},
         {"bounds_hold_on_avx512", no_wanted_pair_is_ruled_out, NULL, NULL, "cpu:avx512"},
+#if defined(__aarch64__)
+        {"bounds_hold_on_neon", no_wanted_pair_is_ruled_out, NULL, NULL, "cpu:neon"},
+#endif
     };
     return cmocka_run_group_tests_name("encoder", tests, NULL, NULL);
 }

@@ -192,6 +192,8 @@ static void fast_exp2_keeps_its_bound(void **state) {
 }
 
 #if defined(__x86_64__)
+#define WITH_MACHINES "cpu:avx"
+#define LAST_CONVENTION KW_WIN64
 enum { KEPT_WORDS = 8 + 2 * 10 }; /* rbx, rbp, r12 to r15; then Win64's rsi, rdi, xmm6 to xmm15 */
 
 /* Calls `code` with rcx and those registers set, and stores what the latter hold afterwards. */
@@ -228,25 +230,58 @@ __attribute__((noinline)) static void call_as_win64(const kw_generated *code, co
     run(pass);
 }
 
-/* Runs the code in both conventions, each as a compiler calls it and with registers watched.
+static void call(const kw_generated *code, kw_convention convention, const kw_pass *pass) {
+    if (convention == KW_WIN64)
+        call_as_win64(code, pass);
+    else
+        code->run(pass);
+}
+#elif defined(__aarch64__) && defined(__linux__)
+#define WITH_MACHINES "cpu:neon"
+#define LAST_CONVENTION KW_SYSTEM_V
+enum { KEPT_WORDS = 10 + 8 }; /* x19 to x28, and d8 to d15 */
+
+/* Swaps those registers with `kept`, calls `code`, and swaps them back. */
+void call_with_registers(const kw_pass *pass, void (*code)(const kw_pass *), uint64_t *kept);
+__asm__(".pushsection .text\n.balign 4\n.macro swap_kept\n"
+        ".irp n,19,20,21,22,23,24,25,26,27,28\n ldr x9, [x2]\n str x\\n, [x2], 8\n"
+        " mov x\\n, x9\n.endr\n"
+        ".irp n,8,9,10,11,12,13,14,15\n ldr x9, [x2]\n str d\\n, [x2], 8\n fmov d\\n, x9\n.endr\n"
+        ".endm\ncall_with_registers:\n stp x2, x30, [sp, -16]!\n swap_kept\n blr x1\n"
+        " ldp x2, x30, [sp], 16\n swap_kept\n ret\n.popsection\n");
+
+static void call_and_check_registers(const kw_generated *code, kw_convention convention,
+                                     const kw_pass *pass) {
+    (void)convention;
+    uint64_t kept[KEPT_WORDS];
+    for (uint64_t i = 0; i < KEPT_WORDS; i++)
+        kept[i] = (i + 1) * 0x0123456789ABCDEFU;
+    call_with_registers(pass, code->run, kept);
+    for (uint64_t i = 0; i < KEPT_WORDS; i++)
+        assert_int_equal(kept[i], (i + 1) * 0x0123456789ABCDEFU);
+}
+
+static void call(const kw_generated *code, kw_convention convention, const kw_pass *pass) {
+    (void)convention;
+    code->run(pass);
+}
+#endif
+
+#if defined(WITH_MACHINES)
+/* Runs the code in each convention, as a compiler calls it and with registers watched.
  * Returns the size of its scratch. */
 static int64_t check_code(const kw_loop *loop, kw_pass pass, uint64_t seed) {
     enum { GUARD = 64 };
     char *wanted = interpret(loop, pass);
     int64_t scratch_bytes = 0;
-    for (kw_convention convention = KW_SYSTEM_V; convention <= KW_WIN64; convention++) {
+    for (kw_convention convention = KW_SYSTEM_V; convention <= LAST_CONVENTION; convention++) {
         const kw_generated code = kw_jit_generate(loop, convention);
         assert_non_null(code.memory);
         scratch_bytes = code.scratch_bytes;
         pass.scratch = memset(scratch_of(scratch_bytes + GUARD), -1, (size_t)scratch_bytes + GUARD);
         for (int watched = 0; watched < 2; watched++) {
             pass.out = new_output();
-            if (watched)
-                call_and_check_registers(&code, convention, &pass);
-            else if (convention == KW_WIN64)
-                call_as_win64(&code, &pass);
-            else
-                code.run(&pass);
+            (watched ? call_and_check_registers : call)(&code, convention, &pass);
             clear_spare_lanes(loop, &pass);
             if (memcmp(pass.out, wanted, (size_t)ROWS * ROW_BYTES) != 0)
                 fail_msg("seed %d", (int)seed);
@@ -367,7 +402,7 @@ static void denied_memory_falls_back_to_the_interpreter(void **state) {
         assert_memory_equal(pass.out, wanted, (size_t)pass.count * sizeof(float));
         kw_text text = {0};
         kw_routine_describe(&routine, "loop", &text);
-        assert_non_null(strstr(text.data, denied ? "loop: interpreted" : "vzeroupper"));
+        assert_non_null(strstr(text.data, denied ? "loop: interpreted" : "    ret\n"));
         kw_text_free(&text);
         free(pass.out);
         free(pass.scratch);
@@ -386,13 +421,13 @@ int main(void) {
         cmocka_unit_test_prestate(the_interpreter_follows_the_definition, scenes),
         cmocka_unit_test(fast_exp2_keeps_its_bound)};
     int failed = run_on_each_named("interpreter", everywhere, COUNT_OF(everywhere), "cpu");
-#if defined(__x86_64__)
-    const struct CMUnitTest x86[] = {
+#if defined(WITH_MACHINES)
+    const struct CMUnitTest generated[] = {
         cmocka_unit_test_prestate(random_programs_equal_the_interpreter, scenes),
         cmocka_unit_test_prestate(short_steps_equal_the_interpreter, scenes),
         cmocka_unit_test_prestate(long_programs_spill_many_pages, scenes),
         cmocka_unit_test_prestate(denied_memory_falls_back_to_the_interpreter, scenes)};
-    failed |= run_on_each_named("generated code", x86, COUNT_OF(x86), "cpu:avx");
+    failed |= run_on_each_named("generated code", generated, COUNT_OF(generated), WITH_MACHINES);
 #endif
     return failed;
 }

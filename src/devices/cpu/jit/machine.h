@@ -87,6 +87,6 @@ typedef struct kw_machine {
                     const kw_source from[3]);
 } kw_machine;
 
-extern const kw_machine kw_machine_avx2, kw_machine_avx512;
+extern const kw_machine kw_machine_avx2, kw_machine_avx512, kw_machine_neon;
 
 #endif

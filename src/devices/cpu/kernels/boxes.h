@@ -16,6 +16,6 @@ typedef struct kw_box_kernels {
 
 /* Indexed by KW_F64 or KW_F32. */
 extern const kw_box_kernels kw_box_kernels_portable[2], kw_box_kernels_avx2[2],
-    kw_box_kernels_avx512[2];
+    kw_box_kernels_avx512[2], kw_box_kernels_neon[2];
 
 #endif

@@ -63,6 +63,7 @@ typedef struct kw_code_kernels {
                      const int32_t *list, int64_t count);
 } kw_code_kernels;
 
-extern const kw_code_kernels kw_code_kernels_portable, kw_code_kernels_avx2, kw_code_kernels_avx512;
+extern const kw_code_kernels kw_code_kernels_portable, kw_code_kernels_avx2, kw_code_kernels_avx512,
+    kw_code_kernels_neon;
 
 #endif

@@ -70,6 +70,6 @@ typedef struct kw_dense_kernels {
 } kw_dense_kernels;
 
 extern const kw_dense_kernels kw_dense_kernels_portable, kw_dense_kernels_avx2,
-    kw_dense_kernels_avx512;
+    kw_dense_kernels_avx512, kw_dense_kernels_neon;
 
 #endif

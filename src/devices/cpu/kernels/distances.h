@@ -22,6 +22,6 @@ typedef struct kw_distance_kernels {
 
 /* Indexed by KW_F64 or KW_F32. */
 extern const kw_distance_kernels kw_distance_kernels_portable[2], kw_distance_kernels_avx2[2],
-    kw_distance_kernels_avx512[2];
+    kw_distance_kernels_avx512[2], kw_distance_kernels_neon[2];
 
 #endif

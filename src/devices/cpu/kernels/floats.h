@@ -50,6 +50,6 @@ typedef struct kw_float_kernels {
 
 /* Indexed by KW_F64 or KW_F32. */
 extern const kw_float_kernels kw_float_kernels_portable[2], kw_float_kernels_avx2[2],
-    kw_float_kernels_avx512[2];
+    kw_float_kernels_avx512[2], kw_float_kernels_neon[2];
 
 #endif

@@ -16,6 +16,7 @@ typedef struct kw_mean_kernels {
     double (*total)(const double *weights, const double *costs, int64_t count);
 } kw_mean_kernels;
 
-extern const kw_mean_kernels kw_mean_kernels_portable, kw_mean_kernels_avx2, kw_mean_kernels_avx512;
+extern const kw_mean_kernels kw_mean_kernels_portable, kw_mean_kernels_avx2, kw_mean_kernels_avx512,
+    kw_mean_kernels_neon;
 
 #endif

@@ -5,7 +5,7 @@
 #include "base/bits.h"
 #include "devices/cpu/simd/simd.h"
 
-enum { VECTOR_BYTES = VEC_BYTES < 32 ? 32 : VEC_BYTES }; /* the compiler vectorises plain C too */
+enum { VECTOR_BYTES = VEC_BYTES < 16 ? 32 : VEC_BYTES }; /* the compiler vectorises plain C too */
 
 /* A loop over a vector's lanes, kept whole for the vectoriser. */
 #if defined(__GNUC__) && !defined(__clang__)

@@ -67,6 +67,7 @@ typedef struct kw_primitives {
 /* Indexed by KW_F64 and KW_F32. */
 typedef const kw_primitives *const kw_typed_primitives[2];
 
-extern kw_typed_primitives kw_primitives_portable, kw_primitives_avx2, kw_primitives_avx512;
+extern kw_typed_primitives kw_primitives_portable, kw_primitives_avx2, kw_primitives_avx512,
+    kw_primitives_neon;
 
 #endif

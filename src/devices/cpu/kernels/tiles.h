@@ -20,6 +20,6 @@ typedef struct kw_tiles {
     int32_t largest_row_code; /* that bytes[KW_FOLD_PRODUCT] takes */
 } kw_tiles;
 
-extern const kw_tiles kw_tiles_portable, kw_tiles_avx2, kw_tiles_avx512;
+extern const kw_tiles kw_tiles_portable, kw_tiles_avx2, kw_tiles_avx512, kw_tiles_neon;
 
 #endif

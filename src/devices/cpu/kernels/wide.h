@@ -32,6 +32,7 @@ typedef struct kw_wide_kernels {
     double (*dot)(const double *a, const double *b, int64_t count);
 } kw_wide_kernels;
 
-extern const kw_wide_kernels kw_wide_kernels_portable, kw_wide_kernels_avx2, kw_wide_kernels_avx512;
+extern const kw_wide_kernels kw_wide_kernels_portable, kw_wide_kernels_avx2, kw_wide_kernels_avx512,
+    kw_wide_kernels_neon;
 
 #endif

@@ -10,6 +10,8 @@
 #include "devices/cpu/simd/avx512.h"
 #elif defined(KW_ISA_AVX2)
 #include "devices/cpu/simd/avx2.h"
+#elif defined(KW_ISA_NEON)
+#include "devices/cpu/simd/neon.h"
 #else
 #include "devices/cpu/simd/portable.h"
 #endif
