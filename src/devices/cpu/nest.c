@@ -21,12 +21,16 @@ typedef struct walk {
     bool resumes, finishes;
 } walk;
 
+static int64_t height_of(const kw_tile *tile) {
+    return tile->height ? tile->height : KW_TILE_ROWS;
+}
+
 static void lay_out(walk *self, kw_arena *arena) {
     const kw_tile *tile = self->nest->tile;
     const kw_blocking *cut = self->blocking;
     self->keeps_sums = self->nest->cells > cut->slab_cells;
     const int64_t sums =
-        self->keeps_sums ? cut->block_rows * cut->block_columns : KW_TILE_ROWS * tile->columns;
+        self->keeps_sums ? cut->block_rows * cut->block_columns : height_of(tile) * tile->columns;
     self->rows =
         kw_arena_take(arena, cut->strip_rows * cut->slab_cells + KW_SPILL_CELLS, tile->cell_bytes);
     self->panels = kw_arena_take(arena, cut->slab_cells * cut->group_columns + KW_SPILL_CELLS,
@@ -39,22 +43,25 @@ static char *run_tiles(const walk *self, kw_range strip, kw_rows packed, kw_rang
                        const char *panel, char *sums, kw_range next_strip) {
     const kw_tile *tile = self->nest->tile;
     const int64_t row_bytes = tile->columns * tile->cell_bytes;
+    const int64_t height = height_of(tile);
     int64_t foreseen = 0;
     for (int64_t j = 0; j * tile->columns < group.count; j++) {
         const kw_range columns = kw_range_piece(group, j, tile->columns);
-        for (int64_t i = 0; i * KW_TILE_ROWS < strip.count; i++) {
+        for (int64_t i = 0; i * height < strip.count; i++) {
             if (next_strip.count > 0 && foreseen * FORESEEN_CELLS < self->cells.count)
                 self->blocking->foresee_rows(
                     self->operation, next_strip,
                     kw_range_piece(self->cells, foreseen++, FORESEEN_CELLS));
-            const kw_range rows = kw_range_piece(strip, i, KW_TILE_ROWS);
-            const kw_rows a = {packed.data + i * KW_TILE_ROWS * packed.pitch, packed.pitch};
+            const kw_range rows = kw_range_piece(strip, i, height);
+            const kw_rows a = {packed.data + i * height * packed.pitch, packed.pitch};
             if (tile->run)
                 tile->run(rows.count, self->cells.count, a, panel, sums, self->resumes);
             else
                 tile->run_for(self->operation, rows.count, self->cells.count, a, panel, sums,
                               self->resumes);
-            if (self->finishes) self->nest->finish(self->operation, rows, columns, sums);
+            for (int64_t part = 0; self->finishes && part * KW_TILE_ROWS < rows.count; part++)
+                self->nest->finish(self->operation, kw_range_piece(rows, part, KW_TILE_ROWS),
+                                   columns, sums + part * KW_TILE_ROWS * row_bytes);
             if (self->keeps_sums) sums += rows.count * row_bytes;
         }
         panel += self->cells.count * row_bytes;

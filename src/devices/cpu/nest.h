@@ -54,6 +54,8 @@ typedef struct kw_tile {
     /* Where `run` is NULL: a tile that needs its operation's state, as a formula's does. */
     void (*run_for)(void *operation, int64_t rows, int64_t cells, kw_rows a, const char *panel,
                     char *sums, bool resume);
+    /* If not 0, it takes up to this multiple of KW_TILE_ROWS rows. A finish still gets no more. */
+    int64_t height;
 } kw_tile;
 
 typedef struct kw_nest {

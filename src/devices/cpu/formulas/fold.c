@@ -192,7 +192,7 @@ void kw_folder_init(kw_folder *self, kw_tally *tally, const kw_routine *step, kw
                         .step = step,
                         .method = method,
                         .tile = method == KW_BY_STEP
-                                    ? (kw_tile){NULL, tile->columns, tile->cell_bytes, run_step}
+                                    ? (kw_tile){NULL, tile->columns, tile->cell_bytes, run_step, 0}
                                     : *tile,
                         .nest = {&self->tile, tally->job->depth, pack_rows, pack_panel,
                                  method == KW_BY_NORMS ? finish_distances : finish},

@@ -105,7 +105,7 @@ KW_INLINE vec f64_quick_product(vec sum, vec a, vec b) {
     }
 #define DEFINE_TILE(step, cell_bytes) DEFINE_FORM(step, step, NULL, cell_bytes, TILE_VECTORS)
 #define TILE(name)                                                                                 \
-    { name##_tile, name##_columns, name##_cell_bytes, NULL }
+    { name##_tile, name##_columns, name##_cell_bytes, NULL, 0 }
 
 DEFINE_TILE(f64_product, 8)
 DEFINE_TILE(f64_squared_gap, 8)
