@@ -79,6 +79,15 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT KW_SANITIZE S
   kw_add_kernels(avx512 ${avx512})
   target_sources(kernweld_objects PRIVATE jit/x86/encode.c jit/x86/loops.c jit/x86/machine.c)
   target_compile_definitions(kernweld_objects PRIVATE KW_X86_KERNELS)
+
+  include(CheckCCompilerFlag)
+  check_c_compiler_flag(-mamx-int8 KW_COMPILER_HAS_AMX)
+  if(KW_COMPILER_HAS_AMX AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+    target_sources(kernweld_avx512 PRIVATE kernels/amx.c)
+    set_source_files_properties(kernels/amx.c PROPERTIES COMPILE_OPTIONS "-mamx-tile;-mamx-int8")
+    set_source_files_properties(isa.c TARGET_DIRECTORY kernweld_objects
+                                PROPERTIES COMPILE_DEFINITIONS KW_AMX_KERNELS)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64 AND CMAKE_SYSTEM_NAME STREQUAL Linux)
   kw_add_kernels(neon -march=armv8.2-a+dotprod)
   target_sources(kernweld_objects PRIVATE jit/arm/encode.c jit/arm/loops.c jit/arm/machine.c)

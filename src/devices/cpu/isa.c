@@ -1,6 +1,7 @@
 #include "devices/cpu/isa.h"
 
 #include "devices/cpu/jit/machine.h"
+#include "devices/cpu/kernels/amx.h"
 
 #if defined(KW_X86_KERNELS)
 #include "devices/cpu/x86_features.h"
@@ -18,12 +19,15 @@ static bool always(void) {
         &kw_dense_kernels_##isa, kw_box_kernels_##isa
 
 const kw_isa kw_isas[] = {
-#if defined(KW_X86_KERNELS)
-    {"avx512", "AVX-512 with VNNI", kw_has_avx512, &kw_machine_avx512, KERNELS(avx512)},
-    {"avx2", "AVX2 with FMA", kw_has_avx2, &kw_machine_avx2, KERNELS(avx2)},
-#elif defined(KW_ARM_KERNELS)
-    {"neon", "NEON with dot products", kw_has_neon_dot, &kw_machine_neon, KERNELS(neon)},
+#if defined(KW_AMX_KERNELS)
+    {"amx", "AVX-512 with AMX", kw_may_use_amx, &kw_machine_avx512, KERNELS(avx512), &kw_amx_tile},
 #endif
-    {"portable", "plain C", always, NULL, KERNELS(portable)},
+#if defined(KW_X86_KERNELS)
+    {"avx512", "AVX-512 with VNNI", kw_has_avx512, &kw_machine_avx512, KERNELS(avx512), NULL},
+    {"avx2", "AVX2 with FMA", kw_has_avx2, &kw_machine_avx2, KERNELS(avx2), NULL},
+#elif defined(KW_ARM_KERNELS)
+    {"neon", "NEON with dot products", kw_has_neon_dot, &kw_machine_neon, KERNELS(neon), NULL},
+#endif
+    {"portable", "plain C", always, NULL, KERNELS(portable), NULL},
     {0},
 };

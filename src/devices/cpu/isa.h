@@ -25,6 +25,7 @@ typedef struct kw_isa {
     const kw_float_kernels *floats;         /* by the type of the sums */
     const kw_dense_kernels *dense;
     const kw_box_kernels *boxes; /* by the type of the tree */
+    const kw_tile *screen_tile;  /* if not NULL, it replaces tiles->bytes[KW_FOLD_PRODUCT] */
 } kw_isa;
 
 /* Best first. The last is always present, and a row without a name follows it. */

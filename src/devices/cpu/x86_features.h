@@ -45,4 +45,20 @@ static inline bool kw_has_avx512(void) {
 }
 #endif
 
+#if defined(KW_AMX_KERNELS)
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* AMX-TILE and AMX-INT8. Linux also wants to be asked, since a signal's frame grows by 8 KiB: it
+ * refuses if it is older than 5.16, or if some thread's signal stack is too small for that. */
+static inline bool kw_may_use_amx(void) {
+    enum { TILE_AND_INT8 = 3 << 24, REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    unsigned ignored = 0;
+    unsigned features = 0;
+    return kw_has_avx512() && __get_cpuid_count(7, 0, &ignored, &ignored, &ignored, &features) &&
+           (features & TILE_AND_INT8) == TILE_AND_INT8 &&
+           syscall(SYS_arch_prctl, (long)REQUEST_PERMISSION, (long)TILE_DATA) == 0;
+}
+#endif
+
 #endif

@@ -178,6 +178,8 @@ static kw_status fit(const kw_cpu *cpu, kw_sketch *sketch, const kw_matrix *samp
     if (!status) status = fit_projection(cpu, sketch, sample, demand, error);
     sketch->form = book->projection.columns ? KW_PROJECTED : KW_FULL;
     sketch->tile = &cpu->isa->tiles->bytes[book->fold];
+    if (book->fold == KW_FOLD_PRODUCT && cpu->isa->screen_tile)
+        sketch->tile = cpu->isa->screen_tile;
     sketch->cells = kw_ceil_div(kw_code_columns(book, sketch->form), sketch->tile->cell_bytes);
     return status;
 }
