@@ -17,7 +17,7 @@ option(KW_MPI "Build libkernweld_mpi, if an MPI is found" ON)
 option(KW_TOOLS "Build libkernweld_io and the command (needs zlib, cJSON and libpng)" ON)
 option(KW_TESTS "Build the tests (needs cmocka)" OFF)
 set(KW_SANITIZE OFF CACHE STRING "ON: build with ASan and UBSan; thread: with TSan")
-option(KW_FUZZ "With the tests and the sanitizers, build the libFuzzer target (needs clang)" OFF)
+option(KW_FUZZ "With the tests and the sanitizers, build the libFuzzer targets (needs clang)" OFF)
 option(KW_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -13,7 +13,7 @@
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 CMAKE_FLAGS ?=
 DEVICE ?= cpu
-FUZZ ?= csv binary network words formula
+FUZZ ?= csv binary network words formula spirv
 FUZZ_SECONDS ?= 600
 export JOBS
 MAKEFLAGS += --no-print-directory
@@ -51,7 +51,8 @@ bench: all build/venv/bench.installed
 	    KERNWELD_FASHION="$$data" build/venv/bin/python -m bench --device $(DEVICE) $(ROWS)
 
 fuzz:
-	@scripts/need.sh build test python fuzz
+	@scripts/need.sh build test clc python fuzz
+	@$(call build)
 	@CC=clang CXX=clang++ cmake -S . -B build/fuzz -DKW_FUZZ=ON -DKW_SANITIZE=ON -DKW_TESTS=ON \
 	    -DKW_CUDA=OFF -DKW_MPI=OFF $(CMAKE_FLAGS)
 	@cmake --build build/fuzz -j $(JOBS) --target $(FUZZ:%=fuzz_%)

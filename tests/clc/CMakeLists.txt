@@ -23,12 +23,3 @@ if(KW_MINGW AND NOT KW_SANITIZE)
     COMMAND ${KW_MINGW} -Wall -Wextra -Werror ${CMAKE_CURRENT_SOURCE_DIR}/validator.c -o ${validator})
   add_custom_target(clc_validator ALL DEPENDS ${validator})
 endif()
-
-# Without libFuzzer the target is only compiled, which keeps it from going stale.
-if(KW_FUZZ)
-  add_executable(fuzz_spirv ../fuzz/spirv.c)
-  target_link_options(fuzz_spirv PRIVATE -fsanitize=fuzzer)
-else()
-  add_library(fuzz_spirv OBJECT ../fuzz/spirv.c)
-endif()
-target_link_libraries(fuzz_spirv PRIVATE clc_objects)

@@ -3,7 +3,9 @@
 import gzip
 import json
 import struct
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 TESTS = Path(__file__).parents[1]
@@ -100,9 +102,36 @@ def formula():
     yield b"exp(-sqdist(x, y) / s)"
 
 
+KERNELS = [
+    "kernel void k(global float4 *a, float s) { a[get_global_id(0)].yx *= sqrt(s); }",
+    "kernel void k(global long *a, global char *b) { for (; *b; b++) *a = *a / *b + clz(*a); }",
+    "kernel void k(global int *a, local int *t) { local int n; n = 0; barrier(CLK_LOCAL_MEM_FENCE);"
+    " t[atomic_inc(&n)] = *a; atomic_cmpxchg(a, n, t[1]); }",
+    "struct s { char c; short3 v; float f[2]; }; constant int table[] = {3, 1, 4};"
+    " kernel void k(global struct s *a, struct s b, int i) { b.f[i] = table[i]; *a = b; }",
+    "int f(int x) { switch (x) { case 1: goto b; case 2: a: x += 3; b: if (x & 4) goto a; }"
+    " return x; } kernel void k(global int *a, global int *b) { *(*a ? a : b) = f(*b); }",
+    'kernel void k(int2 v, float x) { printf("%v2d %s %f", v, "text", x); }',
+    "kernel void k(read_only image2d_t a, write_only image2d_t b, sampler_t s) {"
+    " write_imagef(b, get_image_dim(a) - 1, read_imagef(a, s, (float2)0.5f)); }",
+    "kernel void k(global half *h, global uchar8 *u) {"
+    " *u = convert_uchar8_sat_rte(vload_half8(1, h)); vstore_half_rtz(exp((float)u->s0), 0, h); }",
+]
+
+
+def spirv():
+    with tempfile.TemporaryDirectory() as folder:
+        source, module = Path(folder, "k.cl"), Path(folder, "k.spv")
+        for kernel in KERNELS:
+            source.write_text(kernel)
+            command = TESTS.parent / "build/bin/kernweld"
+            subprocess.run([command, "clc", source, "-o", module], check=True)
+            yield module.read_bytes()
+
+
 def write(target, folder):
     Path(folder).mkdir(parents=True, exist_ok=True)
-    makers = {maker.__name__: maker for maker in (csv, binary, network, words, formula)}
+    makers = {maker.__name__: maker for maker in (csv, binary, network, words, formula, spirv)}
     for number, seed in enumerate(makers[target]()):
         Path(folder, f"seed-{number}").write_bytes(seed)
 

@@ -1,5 +1,4 @@
-/* A libFuzzer target: any bytes, read as SPIR-V, must give DXIL for each kernel or a message.
- * docs/clc.md says how to run it. */
+/* A libFuzzer target: any bytes, read as SPIR-V, must give DXIL for each kernel or a message. */
 #include <stdlib.h>
 #include <string.h>
 
