@@ -138,7 +138,7 @@ def memory(machine: Machine, n: int) -> Result:
     sides = {"i": {"x": points[:20_000]}, "j": {"y": points[:20_000]}}
     sums = partial(kw.pairwise, "exp(-sqdist(x, y) / 32)", "sum", **sides, device=name)
     jobs: list[tuple[str, Callable[[], object], int, int]] = [
-        ("search", search, points.nbytes, spare),
+        ("search", search, 0, spare),
         ("index", lambda: kw.Index(points, device=name), 0, 2 * points.nbytes + 32 * n),
         ("k-means", lambda: kw.kmeans(points, 256, max_iter=2, device=name), points.nbytes, spare),
         ("product", lambda: kw.gemm(square, square.T, device=name), 3 * square.nbytes, 64 * MIB),

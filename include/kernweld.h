@@ -71,7 +71,8 @@ KW_API int32_t KW_CALL kw_version(void);
 
 /* Describes entry `position` of the device list, counted from 0. Returns KW_OK for a device that
  * works; KW_UNAVAILABLE for a kind of device that is missing, with the reason as `description`; and
- * KW_LIMIT past the end of the list. */
+ * KW_LIMIT past the end of the list. A Direct3D device with no HLSL compiler is listed as
+ * unavailable, though it can be opened to launch compiled kernels. */
 KW_API kw_status KW_CALL kw_device_describe(int32_t position, char *name, int64_t name_size,
                                             char *description, int64_t description_size);
 

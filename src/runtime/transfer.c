@@ -34,6 +34,18 @@ void kw_buffer_destroy(kw_device *device, kw_buffer *buffer) {
     *buffer = (kw_buffer){0};
 }
 
+/* Leaves the first half of a view of several elements, and returns the second. */
+static kw_view halve(kw_view *view) {
+    int axis = 0;
+    while (view->shape[axis] == 1)
+        axis++;
+    kw_view second = *view;
+    view->shape[axis] /= 2;
+    second.shape[axis] -= view->shape[axis];
+    second.data += view->shape[axis] * view->strides[axis] * kw_type_size(view->type);
+    return second;
+}
+
 /* In halves, so that a long copy can be cancelled. */
 static kw_status copy_on_host(kw_progress *progress, kw_view to, kw_view from, kw_error *error) {
     enum { MOST_AT_ONCE = 1 << 22 }; /* elements: at worst a cache miss each, or 0.3 s in all */
@@ -41,18 +53,24 @@ static kw_status copy_on_host(kw_progress *progress, kw_view to, kw_view from, k
         kw_view_copy(&to, &from);
         return KW_OK;
     }
-    int axis = 0;
-    while (to.shape[axis] == 1)
-        axis++;
-    const int64_t whole = to.shape[axis];
-    const int64_t half = whole / 2;
-    to.shape[axis] = from.shape[axis] = half;
+    const kw_view later_to = halve(&to), later_from = halve(&from);
     if (copy_on_host(progress, to, from, error) || kw_progress_check(progress, error))
         return error->status;
-    to.data += half * to.strides[axis] * kw_type_size(to.type);
-    from.data += half * from.strides[axis] * kw_type_size(from.type);
-    to.shape[axis] = from.shape[axis] = whole - half;
-    return copy_on_host(progress, to, from, error);
+    return copy_on_host(progress, later_to, later_from, error);
+}
+
+/* By way of `room`, in as many pieces as it takes. They have the type of the device's side. */
+static kw_status relay(kw_device *device, kw_view to, kw_view from, const kw_view *room,
+                       kw_error *error) {
+    if (kw_view_count(&to) <= kw_view_count(room)) {
+        kw_view hop = kw_view_dense(room->data, room->type, to.rank, to.shape);
+        hop.on_device = room->on_device;
+        const kw_status status = kw_transfer(device, &hop, &from, error);
+        return status ? status : kw_transfer(device, &to, &hop, error);
+    }
+    const kw_view later_to = halve(&to), later_from = halve(&from);
+    const kw_status status = relay(device, to, from, room, error);
+    return status ? status : relay(device, later_to, later_from, room, error);
 }
 
 kw_status kw_transfer(kw_device *device, const kw_view *to, const kw_view *from, kw_error *error) {
@@ -69,11 +87,14 @@ kw_status kw_transfer(kw_device *device, const kw_view *to, const kw_view *from,
     /* Only dense bytes cross the bus: the device gathers its side, and the host does the rest. */
     const kw_view *far = from->on_device ? from : to;
     const kw_place place = kw_view_is_dense(far) ? KW_ON_HOST : KW_ON_DEVICE;
-    kw_buffer hop;
-    kw_status status = kw_buffer_create(device, place, far, &hop, error);
-    if (!status) status = kw_transfer(device, &hop.view, from, error);
-    if (!status) status = kw_transfer(device, to, &hop.view, error);
-    kw_buffer_destroy(device, &hop);
+    enum { MOST_RELAYED = 1 << 21 }; /* elements, unless the two may overlap on the device */
+    int64_t count = kw_view_count(far);
+    if (to->on_device != from->on_device) count = kw_min(count, MOST_RELAYED);
+    const kw_view like = kw_view_dense(NULL, far->type, 1, &count);
+    kw_buffer room;
+    kw_status status = kw_buffer_create(device, place, &like, &room, error);
+    if (!status) status = relay(device, *to, *from, &room.view, error);
+    kw_buffer_destroy(device, &room);
     return status;
 }
 

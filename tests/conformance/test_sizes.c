@@ -1,6 +1,7 @@
 /* Jobs that must be cut: into dispatches, rounds, slabs and runs. Too long for a simulator. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "conformance/suite.h"
 #include "support/formulas.h"
@@ -44,6 +45,27 @@ static void long_sums_do_not_stall(void **state) {
     kw_plan_destroy(plan);
     kw_array_destroy(product);
     kw_array_destroy(ones);
+    kw_context_destroy(context);
+}
+
+static void converted_arrays_cross_in_pieces(void **state) {
+    (void)state;
+    const int64_t shape[] = {3, 1500001}, count = shape[0] * shape[1];
+    kw_context *context = open_subject(0);
+    kw_array *array = NULL;
+    double *values = malloc((size_t)count * sizeof *values);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = (double)i;
+    expect_ok(context, kw_array_create(context, KW_F32, 2, shape, &array));
+    expect_ok(context, kw_array_write(array, KW_F64, values, count));
+    memset(values, 0, (size_t)count * sizeof *values);
+    expect_ok(context, kw_array_read(array, KW_F64, values, count));
+    int64_t right = 0;
+    for (int64_t i = 0; i < count; i++)
+        right += values[i] == (double)i;
+    assert_int_equal(right, count);
+    free(values);
+    kw_array_destroy(array);
     kw_context_destroy(context);
 }
 
@@ -126,6 +148,7 @@ static void long_work_can_be_cancelled(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(long_sums_do_not_stall),
+        cmocka_unit_test(converted_arrays_cross_in_pieces),
                                        cmocka_unit_test(deep_products_are_whole),
                                        cmocka_unit_test(ordinary_data_is_screened),
                                        cmocka_unit_test(searches_keep_to_a_memory_limit),
