@@ -1,5 +1,6 @@
 import functools
 import re
+import sys
 
 import pytest
 from checkout import BUILD, ROOT, run
@@ -8,11 +9,8 @@ from .blocks import Example, find_examples
 from .pages import Page
 from .samples import write_samples
 
-EXAMPLES = [
-    example
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    for example in find_examples(path.name, path.read_text())
-]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLES = [example for path in PAGES for example in find_examples(path.name, path.read_text())]
 
 
 @pytest.fixture(scope="module")
@@ -82,3 +80,18 @@ def test_what_counts_as_an_example():
         ("make test\n", "builds or installs the project"),
         ("Print(1);\n", "nothing here runs mql5"),
     ]
+
+
+def test_the_chart_shows_the_current_figures():
+    assert run(sys.executable, "-m", "bench.chart", folder=ROOT) == (ROOT / "docs/speed.svg").read_text()
+
+
+def test_each_link_leads_to_a_file_and_a_heading():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            path = page.parent / (target or page.name)
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+                anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+                assert anchor in anchors, f"{page.name}: {target}#{anchor}"
