@@ -32,7 +32,7 @@ static void parse_command_line(char *text, size_t size) {
         {"-i", "", OPTION_LIST, offsetof(settings, list), .help = ""},
         {"--choice", "one|two", OPTION_CHOICE, offsetof(settings, choice), .help = ""},
         {0}};
-    const command fuzzed = {"fuzzed", "", "", "", {{options, 0}}, 1, 3, size % 2, NULL};
+    const command fuzzed = {"fuzzed", "", "", "", "", {{options, 0}}, 1, 3, size % 2, NULL};
     char *words[16], complaint[KW_MESSAGE_SIZE] = "";
     operands arguments = {words, 0};
     for (char *at = text; at < text + size && arguments.count < COUNT_OF(words); at = next_word(at))

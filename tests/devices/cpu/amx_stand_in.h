@@ -14,48 +14,49 @@ static _Thread_local struct {
     uint16_t row_bytes[16];
     uint8_t rows[16];
     int32_t cells[8][16][16];
-} unit;
+} stand_in;
 
 static void require(bool holds) {
-    if (!holds || unit.palette != 1) abort();
+    if (!holds || stand_in.palette != 1) abort();
 }
 
 static void configure_unit(const void *shapes) {
-    memset(&unit, 0, sizeof unit);
-    memcpy(&unit, shapes, 64);
+    memset(&stand_in, 0, sizeof stand_in);
+    memcpy(&stand_in, shapes, 64);
     for (int i = 0; i < 15; i++)
-        require(unit.reserved[i] == 0);
+        require(stand_in.reserved[i] == 0);
     for (int i = 0; i < 16; i++)
-        require(unit.rows[i] <= (i < 8 ? 16 : 0) && unit.row_bytes[i] <= (i < 8 ? 64 : 0) &&
-                !unit.rows[i] == !unit.row_bytes[i]);
+        require(stand_in.rows[i] <= (i < 8 ? 16 : 0) && stand_in.row_bytes[i] <= (i < 8 ? 64 : 0) &&
+                !stand_in.rows[i] == !stand_in.row_bytes[i]);
 }
 
 static void zero_tile(int tile) {
-    require(unit.rows[tile] > 0);
-    memset(unit.cells[tile], 0, sizeof unit.cells[tile]);
+    require(stand_in.rows[tile] > 0);
+    memset(stand_in.cells[tile], 0, sizeof stand_in.cells[tile]);
 }
 
 static void load_tile(int tile, const char *from, int64_t pitch) {
     zero_tile(tile);
-    for (int i = 0; i < unit.rows[tile]; i++)
-        memcpy(unit.cells[tile][i], from + i * pitch, unit.row_bytes[tile]);
+    for (int i = 0; i < stand_in.rows[tile]; i++)
+        memcpy(stand_in.cells[tile][i], from + i * pitch, stand_in.row_bytes[tile]);
 }
 
 static void store_tile(int tile, char *to, int64_t pitch) {
-    require(unit.rows[tile] > 0);
-    for (int i = 0; i < unit.rows[tile]; i++)
-        memcpy(to + i * pitch, unit.cells[tile][i], unit.row_bytes[tile]);
+    require(stand_in.rows[tile] > 0);
+    for (int i = 0; i < stand_in.rows[tile]; i++)
+        memcpy(to + i * pitch, stand_in.cells[tile][i], stand_in.row_bytes[tile]);
 }
 
 static void multiply_tiles(int sums, int a, int b) {
-    require(sums != a && sums != b && a != b && unit.rows[sums] == unit.rows[a] &&
-            unit.row_bytes[sums] == unit.row_bytes[b] && unit.row_bytes[a] == 4 * unit.rows[b]);
-    for (int i = 0; i < unit.rows[sums]; i++) {
-        for (int c = 0; c < unit.rows[b]; c++) {
-            const uint8_t *x = (const uint8_t *)&unit.cells[a][i][c];
-            const int8_t *y = (const int8_t *)unit.cells[b][c];
-            for (int j = 0; j < unit.row_bytes[sums] / 4; j++, y += 4)
-                unit.cells[sums][i][j] += x[0] * y[0] + x[1] * y[1] + x[2] * y[2] + x[3] * y[3];
+    require(sums != a && sums != b && a != b && stand_in.rows[sums] == stand_in.rows[a] &&
+            stand_in.row_bytes[sums] == stand_in.row_bytes[b] &&
+            stand_in.row_bytes[a] == 4 * stand_in.rows[b]);
+    for (int i = 0; i < stand_in.rows[sums]; i++) {
+        for (int c = 0; c < stand_in.rows[b]; c++) {
+            const uint8_t *x = (const uint8_t *)&stand_in.cells[a][i][c];
+            const int8_t *y = (const int8_t *)stand_in.cells[b][c];
+            for (int j = 0; j < stand_in.row_bytes[sums] / 4; j++, y += 4)
+                stand_in.cells[sums][i][j] += x[0] * y[0] + x[1] * y[1] + x[2] * y[2] + x[3] * y[3];
         }
     }
 }
@@ -66,7 +67,7 @@ static void multiply_tiles(int sums, int a, int b) {
 #undef _tile_zero
 #undef _tile_dpbusd
 #define _tile_loadconfig configure_unit
-#define _tile_release() (unit.palette = 0)
+#define _tile_release() (stand_in.palette = 0)
 #define _tile_loadd load_tile
 #define _tile_stored store_tile
 #define _tile_zero zero_tile

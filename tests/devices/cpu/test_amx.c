@@ -50,7 +50,7 @@ static void sums_are_right_on_the_stand_in(void **state) {
     (void)state;
     isa_named("cpu:avx512");
     check_tile(&tile_on_stand_in);
-    assert_int_equal(unit.palette, 0);
+    assert_int_equal(stand_in.palette, 0);
 }
 
 static void sums_are_right_on_the_processor(void **state) {
