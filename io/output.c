@@ -1,5 +1,4 @@
 /* The public functions for writing. */
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -171,7 +170,7 @@ static kw_status map_array(kw_output *output, const kw_view *array, void **data,
         return error->status;
     if (!kw_mapping_open(&output->mapping, output->draft.handle,
                          kw_size_sum(offset, kw_view_bytes(array)), true))
-        return kw_fail(error, KW_IO, "cannot write it: %s", strerror(errno));
+        return kw_system_refused("write it", error);
     *data = output->mapping.data + offset;
     return KW_OK;
 }
@@ -204,7 +203,7 @@ static kw_status finish(kw_output *const *outputs, int32_t position, kw_error *e
             return kw_fail(error, KW_INVALID, "two outputs name this one file");
     if ((status = kw_sink_flush(output->writer.sink, true, error))) return status;
     if (output->mapping.data && !kw_mapping_flush(&output->mapping))
-        return kw_fail(error, KW_IO, "cannot write it: %s", strerror(errno));
+        return kw_system_refused("write it", error);
     kw_mapping_close(&output->mapping);
     return kw_draft_finish(&output->draft, error);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,14 +13,14 @@
 
 enum { MOST_AT_ONCE = 1 << 30, NAME_ATTEMPTS = 10000 };
 
-static kw_status refused(const char *action, kw_error *error) {
+kw_status kw_system_refused(const char *action, kw_error *error) {
     if (errno == ENOMEM) return kw_fail(error, KW_NO_MEMORY, "cannot %s: out of memory", action);
     return kw_fail(error, KW_IO, "cannot %s: %s", action, strerror(errno));
 }
 
 kw_status kw_system_open(const char *path, int *handle, int64_t *size, kw_error *error) {
     *handle = strcmp(path, "-") == 0 ? kw_os_open_standard(KW_OS_INPUT) : kw_os_open_to_read(path);
-    if (*handle < 0 || !kw_os_size(*handle, size)) return refused("open it", error);
+    if (*handle < 0 || !kw_os_size(*handle, size)) return kw_system_refused("open it", error);
     if (*size == 0) *size = -1;
     return KW_OK;
 }
@@ -29,7 +30,7 @@ kw_status kw_system_read(int handle, void *to, int64_t size, int64_t *got, kw_er
         const int count =
             kw_os_read(handle, (char *)to + *got, (int)kw_min(size - *got, MOST_AT_ONCE));
         if (count == 0) break;
-        if (count < 0 && errno != EINTR) return refused("read it", error);
+        if (count < 0 && errno != EINTR) return kw_system_refused("read it", error);
         *got += kw_max(count, 0);
     }
     return KW_OK;
@@ -39,7 +40,7 @@ kw_status kw_system_write(int handle, const void *from, int64_t size, kw_error *
     for (int64_t done = 0; done < size;) {
         const int count =
             kw_os_write(handle, (const char *)from + done, (int)kw_min(size - done, MOST_AT_ONCE));
-        if (count < 0 && errno != EINTR) return refused("write it", error);
+        if (count < 0 && errno != EINTR) return kw_system_refused("write it", error);
         done += kw_max(count, 0);
     }
     return KW_OK;
@@ -60,11 +61,12 @@ bool kw_system_is_stream(const char *path) {
 
 /* Offers hidden names beside the target until `claim` takes one. NULL, with errno, on failure. */
 static char *claim_name(kw_draft *draft, bool (*claim)(kw_draft *, const char *)) {
+    static atomic_uint names_offered;
     const int folder_length = (int)(strrchr(draft->target, KW_OS_SEPARATOR) + 1 - draft->target);
     for (int attempt = 0; attempt < NAME_ATTEMPTS; attempt++) {
         kw_text name = {0};
-        kw_text_add(&name, "%.*s.kernweld-%" PRId64 "-%d.tmp", folder_length, draft->target,
-                    kw_process_id(), attempt);
+        kw_text_add(&name, "%.*s.kernweld-%" PRId64 "-%u.tmp", folder_length, draft->target,
+                    kw_process_id(), atomic_fetch_add(&names_offered, 1));
         if (!name.failed && claim(draft, name.data)) return name.data;
         if (name.failed) errno = ENOMEM;
         kw_text_free(&name);
@@ -100,23 +102,23 @@ kw_status kw_draft_open(kw_draft *draft, const char *path, kw_error *error) {
     if (kw_system_is_stream(path)) {
         draft->handle = is_standard_output(path) ? kw_os_open_standard(KW_OS_OUTPUT)
                                                  : kw_os_open_to_write(path);
-        return draft->handle < 0 ? refused("write it", error) : KW_OK;
+        return draft->handle < 0 ? kw_system_refused("write it", error) : KW_OK;
     }
     draft->target = kw_os_resolve(path);
-    if (!draft->target) return refused("create it", error);
-    if (!kw_os_may_replace(draft->target)) return refused("replace it", error);
+    if (!draft->target) return kw_system_refused("create it", error);
+    if (!kw_os_may_replace(draft->target)) return kw_system_refused("replace it", error);
     if (!create_unnamed(draft) && !(draft->temporary = claim_name(draft, create_as)))
-        return refused("create it", error);
+        return kw_system_refused("create it", error);
     kw_os_copy_mode(draft->target, draft->handle);
     return KW_OK;
 }
 
 kw_status kw_draft_finish(kw_draft *draft, kw_error *error) {
-    if (draft->target && !kw_os_sync(draft->handle)) return refused("write it", error);
+    if (draft->target && !kw_os_sync(draft->handle)) return kw_system_refused("write it", error);
     if (draft->target && !draft->temporary) return KW_OK; /* closing would delete it */
     const bool closed = kw_os_close(draft->handle);
     draft->handle = -1;
-    return closed ? KW_OK : refused("write it", error);
+    return closed ? KW_OK : kw_system_refused("write it", error);
 }
 
 static bool lacks_room(void) {
@@ -130,11 +132,11 @@ kw_status kw_draft_publish(kw_draft *draft, bool retractable, kw_error *error) {
     if (!draft->target) return KW_OK;
     if (!draft->temporary && (draft->is_new = name_as(draft, draft->target))) return KW_OK;
     if (retractable && !(draft->previous = claim_name(draft, link_target_as)) && lacks_room())
-        return refused("replace it", error);
+        return kw_system_refused("replace it", error);
     const bool is_new = retractable && !draft->previous && errno == ENOENT;
     if (!draft->temporary) draft->temporary = claim_name(draft, name_as);
     if (!draft->temporary || !kw_os_rename(draft->temporary, draft->target))
-        return refused("replace it", error);
+        return kw_system_refused("replace it", error);
     free(draft->temporary);
     draft->temporary = NULL;
     draft->is_new = is_new;

@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* The failure that errno names: "cannot ACTION: why". */
+kw_status kw_system_refused(const char *action, kw_error *error);
+
 /* "-" is standard input. `size` is -1 where it is not known, as for a pipe. */
 kw_status kw_system_open(const char *path, int *handle, int64_t *size, kw_error *error);
 

@@ -110,7 +110,10 @@ static void ordinary_data_is_screened(void **state) {
     kw_context *context = open_subject(0);
     const search_case search = {.n = 9000, .m = 300, .d = 12, .k = 3, .indexed = true};
     assert_true(check_search(context, search, OFFSET) < 0.2);
-    assert_true(check_search(context, search, SORTED) < 0.2);
+    /* On the CPU, each block with a nearer run of the base goes to plain tiles. It takes a few
+     * dozen blocks for those to be the exception. */
+    const search_case longer = {.n = 36000, .m = 100, .d = 12, .k = 3, .indexed = true};
+    assert_true(check_search(context, longer, SORTED) < 0.2);
     check_search(context, (search_case){.n = 20, .m = 2, .d = 70000, .k = 3}, GAUSSIAN);
     kw_context_destroy(context);
 }
@@ -148,7 +151,7 @@ static void long_work_can_be_cancelled(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(long_sums_do_not_stall),
-        cmocka_unit_test(converted_arrays_cross_in_pieces),
+                                       cmocka_unit_test(converted_arrays_cross_in_pieces),
                                        cmocka_unit_test(deep_products_are_whole),
                                        cmocka_unit_test(ordinary_data_is_screened),
                                        cmocka_unit_test(searches_keep_to_a_memory_limit),
