@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 PAGE = Path(__file__).parent.parent / "docs/performance.md"
+TITLE = "Speed against the fastest rival, on two cores"
 LABELS = {
     "map-f32": "A formula over arrays",
     "knn-fashion": "Exact neighbours, Fashion-MNIST",
@@ -34,7 +35,7 @@ def draw(page: str) -> Iterator[str]:
         'font-family="sans-serif" font-size="13" fill="#222">'
     )
     yield '<rect width="100%" height="100%" fill="#fff"/>'
-    yield '<text x="12" y="24" font-weight="bold">Speed against the fastest rival, on two cores</text>'
+    yield f'<text x="12" y="24" font-weight="bold">{TITLE}</text>'
     for i, (ratio, label, rival) in enumerate(bars):
         y, length = TOP + PITCH * i, round(ratio * unit)
         yield f'<text x="{LEFT - 8}" y="{y + 14}" text-anchor="end">{label}</text>'

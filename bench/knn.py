@@ -126,7 +126,8 @@ def rows(machine: Machine) -> Iterator[Row]:
     normal = partial(generated, data.gaussian, *sizes)
     yield contest("knn-gaussian", shape(*sizes), normal, 14 if gpu else 1.5)
     sizes = (10_000, 1_000_000, 3)
-    yield contest("knn-offset", shape(*sizes), partial(generated, data.offset, *sizes), 5 if gpu else 1)
+    cloud = partial(generated, data.offset, *sizes)
+    yield contest("knn-offset", shape(*sizes), cloud, 5 if gpu else 1)
     if not gpu:
         images = partial(fashion, 500, "manhattan")
         yield contest("knn-manhattan", f"Fashion, {shape(500, 60_000, 784)}", images, 10)

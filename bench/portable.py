@@ -135,8 +135,8 @@ def memory(machine: Machine, n: int) -> Result:
     square = data.gaussian(4096, 4096)
     search, spare = problem.searcher(machine), points.nbytes + 256 * MIB
     problem.check(machine, search())
-    sides = {"i": {"x": points[:20_000]}, "j": {"y": points[:20_000]}}
-    sums = partial(kw.pairwise, "exp(-sqdist(x, y) / 32)", "sum", **sides, device=name)
+    x, y = {"x": points[:20_000]}, {"y": points[:20_000]}
+    sums = partial(kw.pairwise, "exp(-sqdist(x, y) / 32)", "sum", i=x, j=y, device=name)
     jobs: list[tuple[str, Callable[[], object], int, int]] = [
         ("search", search, 0, spare),
         ("index", lambda: kw.Index(points, device=name), 0, 2 * points.nbytes + 32 * n),

@@ -47,7 +47,7 @@ struct kw_task {
     kw_use *uses;
     int64_t use_count;
     kw_failure outcome;
-    bool skips_device; /* of a mark: it waits only for the tasks before it */
+    bool skips_device;      /* of a mark: it waits only for the tasks before it */
     bool has_begun_updates; /* from then on, what it updates carries its failure too */
     /* The queue's own: */
     kw_task *next;

@@ -19,7 +19,7 @@ LINES = {
     "knn": "knn x.csv -k 2 -o a.csv --distances b.npy",
     "kmeans": "kmeans x.csv -k 2 -o a.csv --centers b.npy",
     "map": "map 'sin(x)' x=x.csv -o b.npy",
-    "pairwise": "pairwise 'dot(x, y)' --reduce argmax -i x=x.csv -j y=x.csv -o a.csv --values b.npy",
+    "pairwise": "pairwise 'dot(x,y)' --reduce argmax -i x=x.csv -j y=x.csv -o a.csv --values b.npy",
     "train": "train x.csv --target y --layers 'dense 1' --epochs 1 -o c.safetensors",
     "predict": "predict trained.safetensors x.csv -o a.csv",
 }

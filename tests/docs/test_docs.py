@@ -83,15 +83,18 @@ def test_what_counts_as_an_example():
 
 
 def test_the_chart_shows_the_current_figures():
-    assert run(sys.executable, "-m", "bench.chart", folder=ROOT) == (ROOT / "docs/speed.svg").read_text()
+    drawn = run(sys.executable, "-m", "bench.chart", folder=ROOT)
+    assert drawn == (ROOT / "docs/speed.svg").read_text()
 
 
-def test_each_link_leads_to_a_file_and_a_heading():
-    for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
-            path = page.parent / (target or page.name)
-            assert path.exists(), f"{page.name}: {target}"
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
-                anchors = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
-                assert anchor in anchors, f"{page.name}: {target}#{anchor}"
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_link_leads_to_a_file_and_a_heading(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        path = page.parent / (target or page.name)
+        assert path.exists(), target
+        assert not anchor or anchor in anchors_of(path), f"{target}#{anchor}"

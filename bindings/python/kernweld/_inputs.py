@@ -27,7 +27,8 @@ class Input:
     @property
     def extents(self) -> tuple[int, ...]:
         """Its shape, from a look at its start alone."""
-        extents, first = [], self.value
+        extents: list[int] = []
+        first = self.value
         while isinstance(first, (list, tuple)) and first and len(extents) < MAX_RANK:
             extents.append(len(first))
             first = first[0]

@@ -36,7 +36,7 @@ def progress(report: Report | None = None, **bar_options: Any) -> Iterator[None]
     elif bar_options:
         raise Error(f"{', '.join(bar_options)} is for a bar, but there is a function to report to")
     else:
-        token = _reporter.set(partial(nullcontext, report))
+        token = _reporter.set(lambda: nullcontext(report))
     try:
         yield
     finally:

@@ -74,7 +74,8 @@ class KernelDensity(neighbors.KernelDensity):
     ) -> None:
         super().__init__(
             bandwidth=bandwidth, algorithm=algorithm, kernel=kernel, metric=metric, atol=atol,
-            rtol=rtol, breadth_first=breadth_first, leaf_size=leaf_size, metric_params=metric_params,
+            rtol=rtol, breadth_first=breadth_first, leaf_size=leaf_size,
+            metric_params=metric_params,
         )  # fmt: skip
         self.device, self.threads = device, threads
 
@@ -106,7 +107,7 @@ class KernelDensity(neighbors.KernelDensity):
         w = np.ones(len(y)) if weights is None else np.asarray(weights)
         square = "sqdist(x, y)" if self._metric == "euclidean" else "r * r"
         distances = f"r = {_DISTANCES.get(str(self._metric), self._metric)}; r2 = {square}; "
-        options = options_of(self) | {
+        options: dict[str, Any] = options_of(self) | {
             "j": {"y": y, "w": w / w.sum()},
             "params": {"h": self.bandwidth_},
         }

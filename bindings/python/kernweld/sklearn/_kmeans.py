@@ -24,8 +24,8 @@ _RANDOM_STARTS = 10  # what n_init="auto" means, but for k-means++ and given cen
 class KMeans(cluster.KMeans):
     """`sklearn.cluster.KMeans`, by Lloyd's iterations on a CPU or a GPU.
 
-    A `random_state` gives other starts than it does in the original. `algorithm` and `copy_x` change
-    nothing: bounds always spare what work they can, and the data is never written.
+    A `random_state` gives other starts than it does in the original. `algorithm` and `copy_x`
+    change nothing: bounds always spare what work they can, and the data is never written.
     """
 
     __module__ = "kernweld.sklearn"
