@@ -12,7 +12,7 @@ outcome draw_split(split *self, int64_t total) {
     self->learnt = total - self->held;
     for (int64_t row = 0; row < total; row++)
         rows[row] = row;
-    for (int64_t last = total - 1; last >= self->learnt; last--) {
+    for (int64_t last = total - 1; last >= 0 && last >= self->learnt; last--) {
         const int64_t drawn = (int64_t)(random_bits(self->seed, last, 0) % (uint64_t)(last + 1));
         const int64_t row = rows[drawn];
         rows[drawn] = rows[last];

@@ -6,6 +6,6 @@
 
 /* Collective, though a failure is only this rank's. Otherwise as kw_context_create. */
 kw_status kw_place_rank(const kw_transport *transport, const char *device,
-                        const kw_context_options *options, kw_context **context, kw_error *error);
+                        const kw_context_options *given, kw_context **context, kw_error *error);
 
 #endif

@@ -17,7 +17,7 @@ typedef struct kw_transport {
 kw_status kw_transport_open(int64_t communicator, kw_transport **transport, kw_error *error);
 
 /* Collective. The parts of ranks from 1 on go to rank 0's `whole`, after its own `size` bytes. */
-kw_status kw_transport_gather(kw_transport *transport, const char *part, int64_t size, char *whole,
+kw_status kw_transport_gather(kw_transport *self, const char *part, int64_t size, char *whole,
                               kw_error *error);
 
 /* Turns what an MPI call returned into a status. */

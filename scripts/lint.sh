@@ -45,9 +45,11 @@ text = re.sub(r" -fno-tree-forwprop| -Wa,\S+", "", re.sub(r"\]\s*\[", ",", text)
 text = text.replace("-gcc-win32", "-gcc --target=x86_64-w64-mingw32")
 json.dump([*{entry["file"]: entry for entry in reversed(json.loads(text))}.values()], sys.stdout)
 ' build/{,windows/}compile_commands.json >build/tidy/compile_commands.json || status=1
+# The analyzer gets a tenth of its usual steps for a function, with which it would take half an hour.
 files 'c|cpp' | compiled |
     xargs -r -n 1 -P "${JOBS:-2}" "$(llvm clang-tidy)" -p build/tidy --quiet \
         --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \
-        --extra-arg=-UNDEBUG 2>&1 | sed '/^[0-9].* generated\.$/d' || status=1
+        --extra-arg={-UNDEBUG,-Xclang,-analyzer-config,-Xclang,max-nodes=20000} 2>&1 |
+    sed '/^[0-9].* generated\.$/d' || status=1
 
 exit $status

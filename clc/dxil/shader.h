@@ -55,7 +55,7 @@ void dx_write_body(dx_shader *shader);
 
 /* accesses.c: whatever touches memory or a resource. */
 void dx_declare_private_memory(dx_shader *shader);
-llvm_value dx_input(dx_shader *shader, uint32_t buffer, uint32_t word);
+llvm_value dx_input(dx_shader *shader, uint32_t buffer, uint32_t index);
 llvm_value dx_access(dx_shader *shader, ir_value *value);
 
 /* metadata.c */

@@ -126,9 +126,10 @@ static ir_block *common_dominator(ir_block *a, ir_block *b) {
 static void number_tree(ir_program *ir) {
     for (uint32_t i = ir->block_count; i-- > 1;)
         ir->blocks[i]->dominator->tree_size += ir->blocks[i]->tree_size;
-    IR_EACH_BLOCK (block, ir) {
+    ir->entry->mark = 1;
+    for (uint32_t i = 1; i < ir->block_count; i++) {
+        ir_block *block = ir->blocks[i];
         block->mark = 1;
-        if (block == ir->entry) continue;
         block->tree_position = block->dominator->tree_position + block->dominator->mark;
         block->dominator->mark += block->tree_size;
     }

@@ -166,9 +166,11 @@ typedef struct ir_place {
     uint32_t align;
 } ir_place;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `block` is the name to declare */
 #define IR_EACH_BLOCK(block, ir)                                                                   \
     for (ir_block **at_##block = (ir)->blocks, *block;                                             \
          at_##block < (ir)->blocks + (ir)->block_count && (block = *at_##block); at_##block++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define IR_EACH(value, list) for (ir_value * (value) = (list); (value); (value) = (value)->next)
 

@@ -108,7 +108,8 @@ spv_type *spv_pointee(spv_types *types, const spv_type *pointer) {
 }
 
 spv_member spv_member_at(const spv_type *type, uint64_t index) {
-    if (index >= type->length) spv_damaged(type->op.job, "a member is out of bounds");
+    if (!type->members || index >= type->length)
+        spv_damaged(type->op.job, "a member is out of bounds");
     if (type->op.code == SpvOpTypeStruct) return type->members[index];
     spv_type *element = type->members->type;
     return (spv_member){element, (uint32_t)index * element->size,

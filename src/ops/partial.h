@@ -25,19 +25,19 @@ typedef struct kw_partial {
 /* With the shape of `like`, whose last axis is k if the reduction has one. Destroy it in any case.
  */
 kw_status kw_partial_create(kw_device *device, kw_reduction reduction, const kw_view *like,
-                            kw_partial *partial, kw_error *error);
-void kw_partial_destroy(kw_device *device, kw_partial *partial);
+                            kw_partial *self, kw_error *error);
+void kw_partial_destroy(kw_device *device, kw_partial *self);
 
 /* Adds to its indices, which then count from `first`. */
-void kw_partial_renumber(const kw_partial *partial, int64_t first);
+void kw_partial_renumber(const kw_partial *self, int64_t first);
 
 void kw_partial_merge(const kw_partial *into, const kw_partial *other);
 
 /* Merges those of all ranks. */
-kw_status kw_partial_share(const kw_partial *partial, kw_peers *peers, kw_error *error);
+kw_status kw_partial_share(const kw_partial *self, kw_peers *peers, kw_error *error);
 
 /* Either may be NULL. */
-kw_status kw_partial_deliver(kw_device *device, const kw_partial *partial, const kw_view *values,
+kw_status kw_partial_deliver(kw_device *device, const kw_partial *self, const kw_view *values,
                              const kw_view *indices, kw_error *error);
 
 #endif

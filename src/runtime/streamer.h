@@ -12,13 +12,14 @@ typedef struct kw_lane {
     kw_view whole;
     kw_layout layout;
 
-    /* What kw_streamer_take leaves: the block in the caller's memory, the same where kernels can
-     * read it, and whether it differs from the one before. */
-    kw_view block, ready;
+    bool changes; /* with the next block */
+
+    /* What kw_streamer_take leaves: whether the block differs from the one before, the block in the
+     * caller's memory, and the same where kernels can read it. */
     bool fresh;
+    kw_view block, ready;
 
     kw_view spent, coming; /* for the thread */
-    bool changes;          /* with the next block */
     kw_buffer rooms[2];    /* the second only if the thread uploads */
 } kw_lane;
 
@@ -45,10 +46,10 @@ typedef struct kw_streamer {
 kw_streamer kw_streamer_by_rows(kw_device *device, kw_lane *lanes, int32_t count, int64_t rows);
 
 /* Blocks are taken in order, from 0, and each lasts until the next is. */
-kw_status kw_streamer_take(kw_streamer *streamer, int64_t block, kw_error *error);
+kw_status kw_streamer_take(kw_streamer *self, int64_t block, kw_error *error);
 
 /* In any case. */
-void kw_streamer_close(kw_streamer *streamer);
+void kw_streamer_close(kw_streamer *self);
 
 /* The most memory that a lane takes for blocks like this one. */
 int64_t kw_stream_weight(const kw_device *device, const kw_view *block, kw_layout layout);

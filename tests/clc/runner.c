@@ -40,9 +40,9 @@ typedef struct binding {
 
 typedef struct slot {
     binding about;
+    uint32_t layers, rows, row_bytes;
     ID3D12Resource *memory, *upload, *download;
     D3D12_PLACED_SUBRESOURCE_FOOTPRINT layer; /* the first, as it lies in those two buffers */
-    uint32_t layers, rows, row_bytes;
     uint64_t layer_bytes;
 } slot;
 

@@ -19,11 +19,11 @@ kw_status kw_pipeline_create(kw_d3d12 *self, ID3D12RootSignature *root, const vo
 bool kw_d3d12_compiles(const kw_direct3d *api);
 
 /* These do as kw_backend_table says. */
-kw_status kw_d3d12_build(kw_backend *backend, const kw_kernel_code *code, kw_shader **shader,
+kw_status kw_d3d12_build(kw_backend *backend, const kw_kernel_code *code, kw_shader **made,
                          kw_error *error);
-void kw_d3d12_discard(kw_backend *backend, kw_shader *shader);
-const kw_signature *kw_d3d12_signature(const kw_shader *shader);
-kw_status kw_d3d12_dispatch(kw_backend *backend, kw_shader *shader, const kw_launch *launch,
+void kw_d3d12_discard(kw_backend *backend, kw_shader *built);
+const kw_signature *kw_d3d12_signature(const kw_shader *built);
+kw_status kw_d3d12_dispatch(kw_backend *backend, kw_shader *built, const kw_launch *launch,
                             kw_error *error);
 
 #endif

@@ -48,7 +48,7 @@ static layout plan(const kw_backend *backend, const kw_portable_product *product
     const int64_t threads = kw_size_product(
         job->items, cut.side ? KW_GROUP * tiles_of(job->m, job->n, cut.side) : job->m * job->n);
     const int64_t wanted =
-        THREADS_PER_UNIT * (int64_t)backend->units / (cut.side ? 4 : 1) / threads;
+        THREADS_PER_UNIT * (int64_t)backend->units / (cut.side ? 4 : 1) / kw_max(threads, 1);
     const int64_t parts =
         kw_clamp(kw_min(wanted, 1024), 1, kw_max(1, job->k / (cut.side ? 256 : 32)));
     cut.part_depth = kw_clamp(kw_round_up(kw_ceil_div(job->k, parts), 16), 16, DEEPEST_PART);

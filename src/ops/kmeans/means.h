@@ -13,15 +13,15 @@ typedef struct kw_sums {
     char *memory;                    /* for the caller to free */
 } kw_sums;
 
-kw_status kw_sums_create(const kw_problem *problem, kw_sums *sums, kw_error *error);
-void kw_sums_clear(const kw_sums *sums);
+kw_status kw_sums_create(const kw_problem *problem, kw_sums *self, kw_error *error);
+void kw_sums_clear(const kw_sums *self);
 
 /* Adds the next points, on the host, which are this rank's from `first`. */
-void kw_sums_add(const kw_sums *sums, const kw_points *points, const int64_t *labels,
+void kw_sums_add(const kw_sums *self, const kw_points *points, const int64_t *labels,
                  int64_t first);
 
 /* Ends the sums, and returns the means and their weights: (k, d + 1). */
-double *kw_sums_close(const kw_sums *sums);
+double *kw_sums_close(const kw_sums *self);
 
 /* Merges such means with the other ranks', and moves the centres there. */
 kw_status kw_move_to_means(kw_problem *problem, double *means, double *shifts, kw_error *error);

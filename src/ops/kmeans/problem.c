@@ -1,5 +1,6 @@
 #include "ops/kmeans/problem.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -227,6 +228,7 @@ kw_status kw_problem_gather(kw_problem *problem, const int64_t *rows, int64_t co
     kw_mirror all = {.far.view = kw_problem_rows_at(problem, to, count)};
     if (!status) status = kw_mirror_fetch(device, &all, error);
     if (!status) {
+        assert(all.near.view.data);
         spread_out(problem, rows, count, own, (double *)all.near.view.data);
         status = kw_peers_fold(problem->peers, all.near.view.data, count,
                                problem->d * KW_SIZE_OF(double), kw_merge_bits, error);

@@ -25,7 +25,7 @@ kw_status kw_routine_run(kw_routine *routine, const kw_input *inputs,
 int64_t kw_routine_bytes(const kw_routine *routine);
 
 /* ...and giving back all that it has. */
-void kw_routine_empty(kw_routine *routine);
+void kw_routine_empty(kw_routine *self);
 
 /* Whether a run that found no memory has left the inputs as they were. */
 bool kw_routine_can_restart(const kw_routine *routine);

@@ -25,7 +25,7 @@ typedef struct kw_clc_kernel {
     uint32_t variants_made; /* the oldest makes way */
 } kw_clc_kernel;
 
-kw_status kw_clc_build(kw_d3d12 *device, const kw_kernel_code *code, kw_clc_kernel **kernel,
+kw_status kw_clc_build(kw_d3d12 *device, const kw_kernel_code *code, kw_clc_kernel **made,
                        kw_error *error);
 void kw_clc_discard(kw_clc_kernel *kernel);
 
