@@ -44,7 +44,7 @@ elseif(KW_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 if(KW_FUZZ)
-  add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_options(-fsanitize=fuzzer-no-link -DKW_FUZZING)
 endif()
 
 add_subdirectory(src)

@@ -54,7 +54,7 @@ fuzz:
 	@scripts/need.sh build test clc python fuzz
 	@$(call build)
 	@CC=clang CXX=clang++ cmake -S . -B build/fuzz -DKW_FUZZ=ON -DKW_SANITIZE=ON -DKW_TESTS=ON \
-	    -DKW_CUDA=OFF -DKW_MPI=OFF $(CMAKE_FLAGS)
+	    -DKW_CUDA=OFF -DKW_MPI=OFF -DCMAKE_C_FLAGS_RELEASE='-O1 -g1' $(CMAKE_FLAGS)
 	@cmake --build build/fuzz -j $(JOBS) --target $(FUZZ:%=fuzz_%)
 	@scripts/fuzz.sh build/fuzz $(FUZZ_SECONDS) $(FUZZ)
 

@@ -106,6 +106,7 @@ static bool is_leading_formula(const command *self, int position, const char *ar
 outcome parse_arguments(const command *self, operands *arguments, void *settings) {
     int kept = 0;
     bool options_ended = false;
+    outcome result = SUCCESS;
     for (int i = 0; i < arguments->count; i++) {
         char *argument = arguments->values[i];
         if (options_ended || argument[0] != '-' || !argument[1] ||
@@ -113,8 +114,8 @@ outcome parse_arguments(const command *self, operands *arguments, void *settings
             arguments->values[kept++] = argument;
         else if (strcmp(argument, "--") == 0)
             options_ended = true;
-        else if (take_option(self, *arguments, &i, settings))
-            return WRONG_USAGE;
+        else if ((result = take_option(self, *arguments, &i, settings)))
+            return result;
     }
     arguments->count = kept;
     if (kept < self->least_operands)

@@ -17,11 +17,17 @@
 #define KW_PREFETCH(address) ((void)(address))
 #else
 /* For a kernel template: its constant arguments must fold at each call. */
+#if defined(KW_FUZZING) /* whose checks in every copy take Clang minutes to compile */
+#define KW_INLINE static inline
+#else
 #define KW_INLINE static inline __attribute__((always_inline))
+#endif
 /* For a rare path of such a template, which needs only one copy. */
 #define KW_NOINLINE static __attribute__((noinline, unused))
 /* For a loop over registers. */
-#if defined(__clang__)
+#if defined(KW_FUZZING)
+#define KW_UNROLL
+#elif defined(__clang__)
 #define KW_UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define KW_UNROLL _Pragma("GCC unroll 16")

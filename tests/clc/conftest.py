@@ -59,7 +59,7 @@ def check_spirv(words):
     assert done.returncode == 0, done.stderr.decode()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def validator():
     """Gives its complaint about a container, or "". None if it cannot be had."""
     try:
@@ -78,7 +78,7 @@ def validator():
     server.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def compiler(validator):
     """All that it makes is validated. If DXIL cannot be, a test in test_metadata.py is skipped."""
     require(LIBRARY.exists(), LIBRARY.name)
@@ -91,7 +91,7 @@ def compiler(validator):
     return Compiler(check_spirv, check_dxil)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def direct3d():
     require((PROGRAMS / "clc_runner").exists(), "libvkd3d-dev")
     settings = {
@@ -105,12 +105,12 @@ def direct3d():
     server.close()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def piglit():
     return unpacked("clc-judges.sh", "piglit")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def bench(compiler, direct3d):
     try:
         return Workbench(compiler, direct3d, Pocl())

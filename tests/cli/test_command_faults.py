@@ -25,7 +25,7 @@ LINES = {
 }
 OUTPUTS = [Path("a.csv"), Path("b.npy"), Path("c.safetensors")]
 
-pytestmark = pytest.mark.skipif(not INJECTOR.exists(), reason="the injector is not built")
+pytestmark = pytest.mark.skipif(not INJECTOR.exists(), reason="no injector in this build")
 
 
 def outputs_after(kernweld, line, fault=None):

@@ -99,7 +99,7 @@ def test_bad_input_on_one_rank_ends_all(line, cause):
 
 def test_the_command_needs_no_mpi():
     for folder in ("bin", "lib"):
-        shutil.copytree(BUILD / folder, folder, ignore=shutil.ignore_patterns("*mpi*", "*clc*"))
+        shutil.copytree(BUILD / folder, folder, ignore=shutil.ignore_patterns("*mpi*"))
     line, command = "knn three.npy -k 1", "bin/kernweld"
     assert "mpi" not in subprocess.check_output(["ldd", command], text=True).replace(
         os.getcwd(), ""

@@ -1,6 +1,7 @@
 import copy
 import doctest
 import gc
+import pickle
 import weakref
 
 import numpy as np
@@ -138,9 +139,15 @@ def test_borrowing_index_keeps_its_base_alive(device, rng):
     assert alive() is None
 
 
-def test_index_refuses_to_share_its_handle():
-    with pytest.raises(TypeError, match="cannot be copied"):
-        copy.copy(kw.Index([[1.0]]))
+@pytest.mark.parametrize("clone", [copy.copy, lambda index: pickle.loads(pickle.dumps(index))])
+def test_a_copy_of_an_index_is_its_own(clone):
+    index = kw.Index([[1.0, 1.0]], metric="manhattan")
+    index.add([[4.0, 5.0]])
+    twin = clone(index)
+    index.add([[0.0, 0.0]])
+    del index
+    distances, indices = twin.search([[0.0, 0.0]], 3)
+    assert (distances.tolist(), indices.tolist()) == ([[2, 9, np.inf]], [[0, 1, -1]])
 
 
 @pytest.mark.parametrize(

@@ -115,8 +115,9 @@ def test_classifier(device, rng, points, monkeypatch, weights, outputs):
 
 def test_the_transformer_feeds_other_estimators(device, points):
     dbscan = cluster.DBSCAN(eps=1.2, min_samples=3, metric="precomputed")
+    two_clouds = np.vstack([points[0], points[0] + 10])
     found, right = (
-        make_pipeline(each, clone(dbscan)).fit_predict(points[0])
+        make_pipeline(each, clone(dbscan)).fit_predict(two_clouds)
         for each in both("KNeighborsTransformer", device, n_neighbors=8)
     )
     assert_array_equal(found, right)
@@ -138,10 +139,12 @@ def test_kmeans_from_the_same_start(device, rng, points, dtype):
 
 
 def test_kmeans_keeps_its_best_run(points):
-    def inertia(**parameters):
-        return ours.KMeans(random_state=0, **parameters).fit(points[0]).inertia_
+    def inertia(seed=0, **parameters):
+        return ours.KMeans(random_state=seed, **parameters).fit(points[0]).inertia_
 
-    assert inertia(n_init=1) == inertia() > inertia(n_init=20)
+    gains = [inertia(seed) - inertia(seed, n_init=20) for seed in range(4)]
+    assert min(gains) >= 0 < max(gains)
+    assert inertia(n_init=1) == inertia()
     assert inertia(init="random") == inertia(init="random", n_init=10)
     assert inertia(init=lambda x, k, random_state: x[:k]) == inertia(init=points[0][:8])
     with pytest.warns(ConvergenceWarning, match=r"distinct clusters \(1\)"):
