@@ -22,6 +22,11 @@ def huge(*shape):
     return np.lib.stride_tricks.as_strided(VALUES, shape, [4] * len(shape), writeable=False)
 
 
+def zeros(*shape):
+    """Dense, so that no copy comes before the work."""
+    return np.zeros(shape, np.float32)
+
+
 def net(layers, input_shape):
     return kw.Net(layers, input_shape, **ONE_CORE)
 
@@ -52,7 +57,7 @@ ENDLESS = {
     "search": lambda: kw.knn(huge(300_000, 64), None, 10, **ONE_CORE),
     "k-means": lambda: kw.kmeans(huge(300_000, 64), 20_000, **ONE_CORE),
     "fit": lambda: net(MLP, 8).fit(huge(10**5, 8), huge(10**5, 1), epochs=1000),
-    "fused step": lambda: net(MLP, 8).step(huge(4 * 10**6, 8), huge(4 * 10**6, 1)),
+    "fused step": lambda: net(MLP, 8).step(zeros(4 * 10**6, 8), zeros(4 * 10**6, 1)),
     "predict": lambda: net("lstm 128, dense 1", (100, 8)).predict(huge(10**6, 100, 8)),
 }
 

@@ -38,6 +38,7 @@ typedef struct work {
     kw_mlp *mlp;
     const kw_mlp_batch *batch;
     const kw_mlp_step *step;
+    kw_progress *progress; /* of a step, which may be cancelled until it updates */
     float *out;
     kw_range rows;  /* in hand... */
     int64_t stride; /* ...and how many of them make an item */
@@ -177,7 +178,7 @@ static void train_slice(void *argument, int64_t item, int32_t worker) {
     const kw_range slice = kw_range_piece(self->rows, item, self->stride);
     float *sums = self->mlp->sums + item * state->shape->parameter_count;
     double loss = 0;
-    for (int64_t i = 0; i * TILE < slice.count; i++) {
+    for (int64_t i = 0; i * TILE < slice.count && !kw_progress_cancelled(self->progress); i++) {
         const kw_mlp_tile tile = {kw_range_piece(slice, i, TILE), worker * TILE};
         const kw_range places = {tile.place, tile.rows.count};
         train_tile(self, tile);
@@ -284,7 +285,8 @@ static double train_by_slices(kw_device *device, work *self) {
 
 static double train_by_chunks(kw_device *device, work *self) {
     double loss = 0;
-    for (int64_t i = 0; i * CHUNK < self->batch->rows; i++) {
+    for (int64_t i = 0; i * CHUNK < self->batch->rows && !kw_progress_cancelled(self->progress);
+         i++) {
         self->rows = kw_range_piece((kw_range){0, self->batch->rows}, i, CHUNK);
         each_tile(device, self, TILE, train_chunk_tile);
         kw_pool_run_on(device->host.pool, workers_for_rows(device, self), self->mlp->band_count,
@@ -307,6 +309,7 @@ static kw_status step(kw_device *device, kw_mlp *mlp, const kw_mlp_step *job, kw
     work self = {mlp,
                  &job->batch,
                  job,
+                 device->host.progress,
                  .rows = {0, rows},
                  .slices = sliced ? kw_min(rows / LEAST_SLICE, MOST_SLICES) : 1,
                  .scale = (float)scale,
@@ -314,6 +317,7 @@ static kw_status step(kw_device *device, kw_mlp *mlp, const kw_mlp_step *job, kw
     if (begin(device, &self, error)) return KW_NO_MEMORY;
 
     const double loss = sliced ? train_by_slices(device, &self) : train_by_chunks(device, &self);
+    if (kw_progress_check(self.progress, error)) return error->status;
     const kw_findings found = {rows, loss / terms, state->bad_label,
                                state->overflow || state->weights_overflow, self.bad_gradient};
     if (!kw_ledger_enter(ledger, &found, shape->half)) return KW_OK;
