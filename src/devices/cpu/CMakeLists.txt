@@ -38,6 +38,7 @@ target_sources(kernweld_objects PRIVATE
   search/exact.c
   search/projection.c
   search/reference.c
+  search/scout.c
   search/screen.c
   search/search.c
   search/sketch.c

@@ -103,6 +103,37 @@ static bool select_products(const char *sums, int64_t rows, const kw_test *tests
     return select_codes(KW_FOLD_PRODUCT, sums, rows, tests, terms, column, masks);
 }
 
+static void lead(const char *sums, int64_t rows, const kw_test *tests, const kw_column_terms *terms,
+                 int64_t column, int32_t lap, float *leaders) {
+    for (int64_t j = 0; j < TILE_VECTORS * LANES32; j += LANES32) {
+        const vec step = vec_load(terms->steps + column + j);
+        const vec extra = vec_load(terms->extras + column + j);
+        const vec offset = vec_load(terms->offsets + column + j);
+        for (int64_t i = 0; i < rows; i++) {
+            const vec sum = f32_from_i32(i32_sub(vec_load(sums + i * TILE_BYTES + 4 * j), offset));
+            const vec score = f32_mul_add(vec_splat32(&tests[i].gain), f32_mul(step, sum),
+                                          f32_mul(vec_splat32(&tests[i].tilt), extra));
+            const vec entry = i32_add(vec_and(score, i32_set(-KW_MOST_LAPS)), i32_set(lap));
+            float *place = leaders + i * KW_LEADERS + j;
+            const vec leader = vec_load(place);
+            vec_store(place, f32_if_below(leader, entry, entry, leader));
+        }
+    }
+}
+
+static uint64_t best_leaders(const float *leaders, int64_t count) {
+    uint64_t best = 0;
+    for (int64_t j = 0; j < KW_LEADERS; j += LANES32) {
+        const vec own = vec_load(leaders + j);
+        vec better = vec_zero();
+        for (int64_t other = 0; other < KW_LEADERS; other++)
+            better = f32_add(
+                better, f32_if_below(own, vec_splat32(leaders + other), f32_set(1), vec_zero()));
+        best |= f32_not_below(f32_set((float)count - 1), better) << j;
+    }
+    return best;
+}
+
 static bool select_gaps(const char *sums, int64_t rows, const kw_test *tests,
                         const kw_column_terms *terms, int64_t column, uint64_t *masks) {
     return select_codes(KW_FOLD_GAP, sums, rows, tests, terms, column, masks);
@@ -142,5 +173,7 @@ const kw_code_kernels FOR_ISA(kw_code_kernels) = {
     .select = {[KW_FOLD_PRODUCT] = select_products,
                [KW_FOLD_GAP] = select_gaps,
                [KW_FOLD_MAX_GAP] = select_max_gaps},
+    .lead = lead,
+    .best_leaders = best_leaders,
     .dot_rows = dot_rows,
 };

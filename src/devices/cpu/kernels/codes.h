@@ -42,6 +42,16 @@ static inline bool kw_test_passes(kw_test test, kw_point_terms point, int32_t su
 typedef bool kw_select_kernel(const char *sums, int64_t rows, const kw_test *tests,
                               const kw_column_terms *terms, int64_t column, uint64_t *masks);
 
+/* Points are dealt to lanes, in laps. A lane's leader is its best score so far, with that point's
+ * lap in place of its lowest bits. */
+enum { KW_LEADERS = 64, KW_MOST_LAPS = 256 };
+
+static inline int64_t kw_leader_lap(float leader) {
+    uint32_t bits;
+    memcpy(&bits, &leader, sizeof bits);
+    return bits % KW_MOST_LAPS;
+}
+
 typedef struct kw_code_kernels {
     /* to = (from * factor - centre) * scale, computed in f64. */
     void (*frame)(float *to, const double *from, int64_t count, double factor, const double *centre,
@@ -56,6 +66,14 @@ typedef struct kw_code_kernels {
     float (*round_fixed)(uint8_t *codes, const float *values, int64_t count);
 
     kw_select_kernel *select[KW_FOLD_COUNT]; /* for each of kw_tiles.bytes */
+
+    /* Scores a tile of products as the tests do, but for their reach, and enters it in `lap`. The
+     * rows' leaders are KW_LEADERS apart. A NaN never leads. */
+    void (*lead)(const char *sums, int64_t rows, const kw_test *tests, const kw_column_terms *terms,
+                 int64_t column, int32_t lap, float *leaders);
+
+    /* The lanes with the `count` best leaders, and any that tie with those, as a mask. */
+    uint64_t (*best_leaders)(const float *leaders, int64_t count);
 
     /* The product fold of a query's codes with the listed rows of signed codes. `pitch`, their
      * length, is a multiple of KW_CODE_ROW_PADDING. */

@@ -95,6 +95,7 @@ void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
         screen->codes[form] = kw_codes_take(arena, &sketch->book, form, most_queries);
     screen->facts = kw_arena_take(arena, most_queries, sizeof *screen->facts);
     screen->queries = kw_arena_take(arena, most_queries, sizeof *screen->queries);
+    screen->leaders = kw_arena_take(arena, most_queries * KW_LEADERS, sizeof(float));
     screen->active = kw_arena_take(arena, most_queries, sizeof *screen->active);
     screen->survivor_counts = kw_arena_take(arena, most_queries, sizeof *screen->survivor_counts);
     screen->tests = kw_arena_take(arena, most_queries, sizeof *screen->tests);

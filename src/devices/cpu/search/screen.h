@@ -19,6 +19,7 @@ typedef struct kw_screen {
     kw_codes codes[KW_FORM_COUNT];
     kw_dot_query *facts;
     struct kw_screen_query *queries;
+    float *leaders; /* KW_LEADERS each, for kw_scout */
 
     /* For each query that screens the block in hand: */
     int32_t *active, *survivor_counts;

@@ -1,7 +1,7 @@
 #include "devices/cpu/search/search.h"
 
 #include "devices/cpu/search/reference.h"
-#include "devices/cpu/search/screen.h"
+#include "devices/cpu/search/scout.h"
 #include "devices/cpu/search/walk.h"
 #include "runtime/pool.h"
 
@@ -177,13 +177,15 @@ static void search_piece(void *argument, int64_t item, int32_t worker_number) {
     if (plan->job->k > 0) worker->results.heaps = heap_of(plan, item % plan->splits, queries.first);
     kw_exact_begin(&worker->exact);
 
-    const int64_t warm_up =
-        plan->sketch ? kw_screen_warm_up(plan->cpu->isa, plan->job) : positions.count;
+    int64_t warm_up = plan->sketch ? kw_screen_warm_up(plan->cpu->isa, plan->job) : positions.count;
     const bool screens = warm_up < positions.count;
     if (screens) kw_screen_begin(&worker->screen);
+    const int64_t scouted = screens ? kw_scout(&worker->screen, positions) : 0;
+    if (scouted) warm_up = 0;
     /* Bounds tighten fastest at the start, so no block is longer than all before it. */
     for (int64_t done = 0; done < positions.count && !kw_progress_cancelled(progress);) {
-        const int64_t wanted = kw_clamp(done < warm_up ? warm_up - done : done, 1, KW_BLOCK_ROWS);
+        const int64_t wanted =
+            kw_clamp(done < warm_up ? warm_up - done : kw_max(done, scouted), 1, KW_BLOCK_ROWS);
         const int64_t count =
             kw_min(kw_round_up(wanted, KW_MOST_TILE_COLUMNS), positions.count - done);
         search_block(plan, worker, (kw_range){positions.first + done, count}, done >= warm_up);
