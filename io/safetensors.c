@@ -1,6 +1,7 @@
 #include "safetensors.h"
 
 #include <cjson/cJSON.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -135,7 +136,9 @@ kw_status kw_safetensors_parse(const char *bytes, int64_t size, kw_safetensors *
     if (start > size) return kw_fail(error, KW_INVALID, "it is cut off, in its header");
     if (count_values(bytes + LENGTH_BYTES, (int64_t)length) > MOST_JSON_VALUES)
         return kw_fail(error, KW_LIMIT, "its header has more than 2^18 values");
+    errno = 0; /* cJSON fails alike for bad text and for lack of memory */
     file->header = cJSON_ParseWithLength(bytes + LENGTH_BYTES, length);
+    if (!file->header && errno == ENOMEM) return kw_fail(error, KW_NO_MEMORY, "out of memory");
     if (!file->header) return kw_fail(error, KW_INVALID, "its header is damaged: it is not JSON");
     return read_entries(bytes + start, size - start, file, error);
 }

@@ -167,6 +167,15 @@ int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*
     return result;
 }
 
+/* A sanitizer asks this in each new thread, and dies if it fails. */
+int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes) {
+    const bool was_exempt = is_exempt;
+    is_exempt = true;
+    const int result = REAL(pthread_getattr_np)(thread, attributes);
+    is_exempt = was_exempt;
+    return result;
+}
+
 int pthread_join(pthread_t thread, void **returned) {
     is_exempt = true;
     const int result = REAL(pthread_join)(thread, returned);

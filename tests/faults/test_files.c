@@ -191,8 +191,8 @@ static void a_kill_leaves_each_file_old_or_new(void **state) {
             litter += extra > 0;
             if (!killed) assert_int_equal(extra, 0);
         }
+        assert_true(kills > 5 * TABLES); /* each is made, written, flushed, linked and renamed */
         /* Unnamed drafts leave some only amid the commit's few links and renames. */
-        assert_true(kills > 8 * TABLES);
         if (kind == DISK_CALLS) assert_in_range(litter, 0, 4 * TABLES);
     }
 }

@@ -120,10 +120,7 @@ static void check_screened(kw_context *context, spread kind, search_case search,
 static void ordinary_data_is_screened(void **state) {
     (void)state;
     /* More threads would split so small a base, and each part starts with no bound. */
-    kw_context_options options;
-    kw_context_options_init(&options, sizeof options);
-    options.threads = 2;
-    kw_context *context = open_device(&options);
+    kw_context *context = open_with_threads(2);
     search_case search = {.n = 9000, .m = 64, .d = 24, .k = 3, .base_type = KW_F32};
     for (search.metric = KW_EUCLIDEAN; search.metric <= KW_DOT; search.metric++) {
         check_screened(context, GAUSSIAN, search, 1e-30);

@@ -62,6 +62,10 @@ function(kw_add_kernels isa)
   target_compile_definitions(kernweld_${isa} PRIVATE KW_ISA_${name})
   # GCC's forward propagation moves casts out of a tile's loop, and leaves register copies in it.
   target_compile_options(kernweld_${isa} PRIVATE ${ARGN} $<$<C_COMPILER_ID:GNU>:-fno-tree-forwprop>)
+  if(KW_SANITIZE) # these checks would keep a tile's registers in memory, at ten times the time
+    target_compile_options(kernweld_${isa} PRIVATE -fno-sanitize-address-use-after-scope
+                           -fno-sanitize=alignment,null,object-size,pointer-overflow)
+  endif()
   target_link_libraries(kernweld_${isa} PRIVATE kernweld_headers)
   target_link_libraries(kernweld_objects PUBLIC kernweld_${isa})
 endfunction()
