@@ -235,8 +235,10 @@ static outcome run_cases(kw_context *oracle, subject *devices, int count) {
 
 static outcome open_subject(const device_settings *settings, subject *device) {
     if (open_device(settings, &device->context)) return FAILURE;
-    device->lacks_f64 = strstr(device_of(device->context).description, ", no f64");
-    return SUCCESS;
+    const device_entry opened = device_of(device->context);
+    device->lacks_f64 = strstr(opened.description, ", no f64");
+    if (!strstr(opened.description, "no HLSL compiler")) return SUCCESS;
+    return fail("%s cannot be tested: %s", opened.name, opened.description);
 }
 
 static outcome open_subjects(device_settings settings, subject *devices, int *count) {

@@ -36,7 +36,7 @@ arm() {
     [[ -f $prefix/usr/include/cmocka.h ]] || fetch_cmocka "$prefix"
     # Lightly optimised, which saves more time in the compiler than it costs in qemu.
     cmake -S . -B build/arm -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_FIND_ROOT_PATH="$prefix" \
-        -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="${ARM_FLAGS:--Og} -isystem $prefix/usr/include" \
+        -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -isystem $prefix/usr/include" \
         -DKW_{TESTS,WERROR}=ON -DKW_{CUDA,MPI,TOOLS}=OFF --log-level=WARNING >/dev/null
     local programs=(devices_cpu_{processor,jit} conformance_{maps,networks,pairwise,products,search})
     cmake --build build/arm -j "${JOBS:-2}" --target "${programs[@]/#/test_}" >/dev/null
