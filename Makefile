@@ -81,6 +81,8 @@ abi: all
 clean:
 	rm -rf build
 
+build/venv/test.installed: scripts/requirements/packages.txt
+build/venv/bench.installed: scripts/requirements/torch.txt
 build/venv/%.installed: scripts/requirements/%.txt scripts/requirements/base.txt
 	@scripts/need.sh python
 	@test -x build/venv/bin/pip || python3 -m venv build/venv
