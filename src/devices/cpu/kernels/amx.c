@@ -4,12 +4,9 @@
 
 #include "devices/cpu/kernels/tiles.h"
 
-#ifndef HEIGHT
-#define HEIGHT 96 /* its sums are half of L1 */
-#endif
-
 enum {
-    SIDE = 16, /* of a register, in cells */
+    HEIGHT = 96, /* its sums are half of L1 */
+    SIDE = 16,   /* of a register, in cells */
     COLUMNS = 4 * SIDE,
     CELL_BYTES = 4,
     SIDE_BYTES = SIDE * CELL_BYTES,
