@@ -9,6 +9,7 @@ PATH=$checkout/build/venv/bin:$PATH
 untagged=$(mktemp -d)
 trap 'rm -rf "$untagged"' EXIT
 
-python -m build --quiet --wheel --no-isolation --outdir "$untagged" \
+# The check of dependencies would ask for Ninja, though make serves.
+python -m build --quiet --wheel --no-isolation --skip-dependency-check --outdir "$untagged" \
     -C cmake.define.KW_WHEEL_OF="$(realpath "$1")" "$checkout"
 auditwheel repair --strip --wheel-dir "$2" "$untagged"/*.whl

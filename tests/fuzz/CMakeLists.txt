@@ -29,12 +29,17 @@ if(NOT KW_FUZZ)
   return()
 endif()
 
-# The command's parsers. What else those files call is never reached, and is left out.
-set(parts arguments.c model.c report.c)
-list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/cli/)
+# The command, but for its main().
+get_target_property(parts kernweld_command SOURCES)
+list(REMOVE_ITEM parts main.c)
+list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/cli/ REGEX "^[^/$]")
 add_library(command_parts STATIC ${parts})
-target_link_options(command_parts INTERFACE LINKER:--unresolved-symbols=ignore-in-object-files)
-target_link_libraries(command_parts PRIVATE kernweld_headers)
+foreach(property COMPILE_DEFINITIONS INCLUDE_DIRECTORIES)
+  set_target_properties(command_parts PROPERTIES
+                        ${property} $<TARGET_PROPERTY:kernweld_command,${property}>)
+endforeach()
+get_target_property(libraries kernweld_command LINK_LIBRARIES)
+target_link_libraries(command_parts PRIVATE ${libraries})
 target_link_libraries(fuzz_network PRIVATE command_parts)
 if(TARGET fuzz_words)
   target_link_libraries(fuzz_words PRIVATE command_parts)
