@@ -1,15 +1,12 @@
 """How the OpenCL C compiler's time and memory grow with a kernel's length."""
 
-import os
 import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 
-from .harness import MIB, Result, Row, Skipped, WrongAnswer, best_times, duration, ratio, row, size
+from .harness import MIB, Result, Row, Skipped, best_times, duration, ratio, row, size
 from .machine import Machine
-
-COMMAND = Path(os.environ.get("KERNWELD_COMMAND", Path(__file__).parents[1] / "build/bin/kernweld"))
+from .process import peak_of_command
 
 # Ten lines, with two maths functions, vectors, a loop, a branch, longs and every kind of memory.
 STANZA = """\
@@ -38,18 +35,10 @@ def cost(lines: int) -> tuple[float, int]:
     """The seconds, and the peak bytes of the largest process: ours, Clang or another tool."""
     peaks = []
     with tempfile.TemporaryDirectory() as folder:
-        source, output = Path(folder, "k.cl"), Path(folder, "k.dxil")
-        source.write_text(source_of(lines))
-
-        def run() -> None:
-            process = subprocess.Popen([COMMAND, "clc", source, "--local-size=64", "-o", output])
-            _, status, usage = os.wait4(process.pid, 0)
-            process.returncode = status
-            if status:
-                raise WrongAnswer("the kernel does not compile")
-            peaks.append(usage.ru_maxrss * 1024)
-
-        return best_times(run)[0], max(peaks)
+        Path(folder, "k.cl").write_text(source_of(lines))
+        line = "clc k.cl --local-size=64 -o k.dxil"
+        (seconds,) = best_times(lambda: peaks.append(peak_of_command(line, folder)))
+    return seconds, max(peaks)
 
 
 def scaling() -> Result:

@@ -1,20 +1,17 @@
 """How each subcommand's time and memory grow at ten times the rows. Its job grows tenfold."""
 
-import shlex
-import subprocess
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from . import data
-from .clc import COMMAND
-from .harness import Result, Row, Skipped, WrongAnswer, best_times, duration, ratio, row, size
+from .harness import Result, Row, best_times, duration, ratio, row, size
 from .machine import Machine
+from .process import peak_of_command
 
 ROWS, COLUMNS, QUERIES = 100_000, 32, 1000
 MOST_GROWTH = 12  # ten, and the noise between runs
-TIME = Path("/usr/bin/time")  # a child of ours would count this process's memory in its peak
 
 TRAIN = "--layers 'dense 64 relu, dense 10' --epochs 2 -o model.safetensors"
 LINES = {
@@ -28,15 +25,6 @@ LINES = {
 }
 
 
-def run(line: str, folder: str, device: str) -> int:
-    """Returns the process's peak bytes."""
-    words = [str(TIME), "-f", "%M", str(COMMAND), *shlex.split(line), "--device", device]
-    done = subprocess.run(words, cwd=folder, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise WrongAnswer(done.stderr)
-    return int(done.stderr.split()[-1]) * 1024
-
-
 def cost(name: str, count: int, device: str) -> tuple[float, int]:
     points = data.gaussian(count + QUERIES, COLUMNS)
     labels = points[:, :10].argmax(1)
@@ -47,14 +35,13 @@ def cost(name: str, count: int, device: str) -> tuple[float, int]:
         for stem, array in arrays.items():
             np.save(Path(folder, stem), array)
         if name == "predict":
-            run(f"train queries.npy answers.npy {TRAIN}", folder, device)
-        (seconds,) = best_times(lambda: peaks.append(run(LINES[name], folder, device)), budget=1)
+            peak_of_command(f"train queries.npy answers.npy {TRAIN} --device {device}", folder)
+        line = f"{LINES[name]} --device {device}"
+        (seconds,) = best_times(lambda: peaks.append(peak_of_command(line, folder)), budget=1)
     return seconds, max(peaks)
 
 
 def scaling(name: str, device: str) -> Result:
-    if not TIME.exists():
-        raise Skipped("scripts/need.sh bench installs GNU time")
     (time, peak), (long_time, long_peak) = cost(name, ROWS, device), cost(name, 10 * ROWS, device)
     figures = [
         duration(f"{ROWS:,} rows", time),

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .clc import COMMAND
 from .harness import Figure, Result, Row, WrongAnswer, best_times, ratio, row
 from .machine import Machine
+from .process import COMMAND
 
 FILE_BYTES, COLUMNS, GOAL = 20_000_000, 16, 100
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "ascii.h"
+#include "base/sizes.h"
 
 enum {
     SHORT_DIGITS = 19,     /* fit 64 bits */
@@ -167,9 +168,26 @@ static bool read_magnitude(const char *begin, const char *end, kw_decimal *numbe
     return !isinf(number->value);
 }
 
+/* Pixels and labels have a few digits, whose number a loop would mispredict. */
+static bool read_small_whole(const char *begin, const char *end, double *value) {
+    enum { MOST = 4 };
+    const int64_t length = end - begin;
+    if (length < 1 || length > MOST) return false;
+    uint32_t whole = 0;
+    bool are_digits = true;
+    for (int64_t place = MOST; place > 0; place--) {
+        const uint32_t digit = (uint32_t)(unsigned char)end[-kw_min(place, length)] - '0';
+        are_digits &= digit <= 9;
+        whole = 10 * whole + digit * (place <= length);
+    }
+    *value = whole;
+    return are_digits;
+}
+
 bool kw_decimal_read(const char *begin, const char *end, kw_decimal *number) {
-    const bool negative = take_sign(&begin, end);
     number->mark = NULL;
+    if (read_small_whole(begin, end, &number->value)) return true;
+    const bool negative = take_sign(&begin, end);
     if (!read_magnitude(begin, end, number)) return false;
     number->value = copysign(number->value, negative ? -1 : 1);
     return true;

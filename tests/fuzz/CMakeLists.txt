@@ -30,6 +30,8 @@ if(NOT KW_FUZZ)
 endif()
 
 # The command, but for its main().
+find_package(PNG REQUIRED)
+find_package(Threads REQUIRED)
 get_target_property(parts kernweld_command SOURCES)
 list(REMOVE_ITEM parts main.c)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/cli/ REGEX "^[^/$]")
