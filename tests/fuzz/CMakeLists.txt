@@ -29,17 +29,17 @@ if(NOT KW_FUZZ)
   return()
 endif()
 
-# The command, but for its main().
+# The command, with its main() out of the way.
 find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 get_target_property(parts kernweld_command SOURCES)
-list(REMOVE_ITEM parts main.c)
 list(TRANSFORM parts PREPEND ${PROJECT_SOURCE_DIR}/cli/ REGEX "^[^/$]")
 add_library(command_parts STATIC ${parts})
 foreach(property COMPILE_DEFINITIONS INCLUDE_DIRECTORIES)
   set_target_properties(command_parts PROPERTIES
                         ${property} $<TARGET_PROPERTY:kernweld_command,${property}>)
 endforeach()
+target_compile_options(command_parts PRIVATE -Dmain=command_main -Wno-missing-prototypes)
 get_target_property(libraries kernweld_command LINK_LIBRARIES)
 target_link_libraries(command_parts PRIVATE ${libraries})
 target_link_libraries(fuzz_network PRIVATE command_parts)
