@@ -1,7 +1,7 @@
 """The device under test. On a GPU, PyTorch holds the data."""
 
 import ctypes
-import importlib
+import importlib.util
 import os
 from collections.abc import Callable
 from functools import cached_property
@@ -72,7 +72,9 @@ class Machine:
             return f"{lines[0]}\nPyTorch {self.torch.__version__}; inputs are on the device"
         if not self.name.startswith("cpu"):
             return lines[0]
-        rivals = (np, importlib.import_module("scipy"), self.faiss)
+        rivals = [np, importlib.import_module("scipy")]
+        if importlib.util.find_spec("faiss"):  # most rows can do without
+            rivals.append(self.faiss)
         lines.append(", ".join(f"{rival.__name__} {rival.__version__}" for rival in rivals))
         lines += [
             f"OpenBLAS {pool['version']} in {Path(pool['filepath']).parent.name}: "
