@@ -69,7 +69,8 @@ static kw_status relay(kw_device *device, kw_view to, kw_view from, const kw_vie
         return status ? status : kw_transfer(device, &to, &hop, error);
     }
     const kw_view later_to = halve(&to), later_from = halve(&from);
-    const kw_status status = relay(device, to, from, room, error);
+    kw_status status = relay(device, to, from, room, error);
+    if (!status) status = kw_progress_check(device->host.progress, error);
     return status ? status : relay(device, later_to, later_from, room, error);
 }
 

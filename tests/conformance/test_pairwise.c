@@ -67,7 +67,8 @@ static void pairs_reduce(void **state) {
     kw_context *context = open_subject(0);
     pairs taken = *some;
     if (!has_f64(context)) taken.type = KW_F32;
-    /* CUDA centres long points for its tensor cores, after which they are not whole numbers. */
+    /* CUDA centres long points for its tensor cores, after which they are not whole numbers. The
+     * manual allows such distances to lose two bits. */
     const bool is_centred =
         !is_cpu(context) && !is_portable(context) && strstr(some->text, "sqdist") && some->d > 16;
     expect_agreement(context, reduce_pairs, &taken, is_centred ? 0x1p-21 : some->tolerance,

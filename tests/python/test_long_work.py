@@ -57,6 +57,7 @@ ENDLESS = {
     "search": lambda: kw.knn(huge(300_000, 64), None, 10, **ONE_CORE),
     "k-means": lambda: kw.kmeans(huge(300_000, 64), 20_000, **ONE_CORE),
     "fit": lambda: net(MLP, 8).fit(huge(10**5, 8), huge(10**5, 1), epochs=1000),
+    "strided step": lambda: net(MLP, 8).step(huge(4 * 10**6, 8), huge(4 * 10**6, 1)),
     "fused step": lambda: net(MLP, 8).step(zeros(4 * 10**6, 8), zeros(4 * 10**6, 1)),
     "predict": lambda: net("lstm 128, dense 1", (100, 8)).predict(huge(10**6, 100, 8)),
 }
