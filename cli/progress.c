@@ -75,7 +75,8 @@ outcome progress_begin(progress *self, kw_context *context) {
     *self = (progress){.context = context, .start = seconds_now()};
     kw_mutex_init(&self->mutex);
     kw_condition_init(&self->wake);
-    return kw_thread_start(&self->thread, watch, self) ? SUCCESS : fail("out of memory, or of threads");
+    return kw_thread_start(&self->thread, watch, self) ? SUCCESS
+                                                       : fail("out of memory, or of threads");
 }
 
 outcome progress_end(progress *self, kw_status status) {
