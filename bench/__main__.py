@@ -21,6 +21,7 @@ from . import (
     products,
     ranks,
     streaming,
+    sweep,
 )
 from .harness import Row, Skipped, WrongAnswer
 from .machine import Machine
@@ -40,6 +41,7 @@ FAMILIES = (
     clc,
     csv_reading,
     commands,
+    sweep,
 )
 
 
@@ -80,7 +82,7 @@ def main() -> int:
             parser.error(f"no row matches '{pattern}' on {machine.name}; --list names them")
     rows = [row for row in rows if any(fnmatch(row.name, each) for each in arguments.rows)]
     if arguments.list:
-        print("\n".join(f"{row.name:24}{row.description}" for row in rows))
+        print("\n".join(f"{row.name:32}{row.description}" for row in rows))
         return 0
 
     print(machine.describe())

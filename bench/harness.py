@@ -24,6 +24,8 @@ class Figure(NamedTuple):
 
 
 def duration(label: str, seconds: float, note: str = "") -> Figure:
+    if seconds < 1e-4:
+        return Figure(label, f"{seconds * 1e6:.1f} µs", note)
     return Figure(label, f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1e3:.2f} ms", note)
 
 
