@@ -49,6 +49,8 @@ static kw_status probe(kw_gpu *gpu, int32_t ordinal, kw_error *error) {
     const int major = attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
     const int minor = attribute(gpu, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
     gpu->capability = 10 * major + minor;
+    gpu->is_hopper =
+        gpu->capability == 90 && kw_cuda_built.has_wgmma && driver->cuTensorMapEncodeTiled;
     gpu->multiprocessors = attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     gpu->total_bytes = (int64_t)bytes;
 

@@ -19,6 +19,8 @@ kw_status kw_driver_open(kw_driver *driver, kw_error *error) {
 #undef X
     if (missing)
         return kw_fail(error, KW_UNAVAILABLE, "the NVIDIA driver is too old: it lacks %s", missing);
+    driver->cuTensorMapEncodeTiled =
+        (kw_encode_tiled *)kw_library_need(driver->library, "cuTensorMapEncodeTiled", &missing);
 
     if (KW_DRIVER_CALL(driver, error, cuInit, 0))
         return kw_fail(error, KW_UNAVAILABLE, "no usable GPU: %s", error->message);

@@ -4,6 +4,7 @@
 #define KW_DEVICES_CUDA_DRIVER_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/error.h"
 #include "base/library.h"
@@ -24,6 +25,9 @@ enum {
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
     CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
+    CU_TENSOR_MAP_DATA_TYPE_FLOAT16 = 6,
+    CU_TENSOR_MAP_SWIZZLE_128B = 3,
+    CU_TENSOR_MAP_L2_PROMOTION_L2_128B = 2,
     CU_MEMPOOL_ATTR_RELEASE_THRESHOLD = 4
 };
 
@@ -75,11 +79,17 @@ typedef struct CUmemPoolProps {
       void **parameters, void **extra)
 // clang-format on
 
+typedef CUresult kw_encode_tiled(void *map, int type, uint32_t rank, const void *data,
+                                 const uint64_t *sizes, const uint64_t *strides,
+                                 const uint32_t *box, const uint32_t *steps, int interleave,
+                                 int swizzle, int promotion, int fill);
+
 typedef struct kw_driver {
     kw_library *library;
 #define X(name, suffix, ...) CUresult (*name)(__VA_ARGS__); // NOLINT(bugprone-macro-parentheses)
     KW_DRIVER_FUNCTIONS(X)
 #undef X
+    kw_encode_tiled *cuTensorMapEncodeTiled; /* NULL before CUDA 12 */
 } kw_driver;
 
 /* Loads and initialises the driver. A failure is KW_UNAVAILABLE. Close it either way. */

@@ -17,6 +17,7 @@ typedef struct kw_gpu {
     kw_driver driver;
     int handle;
     int capability; /* major * 10 + minor */
+    bool is_hopper; /* and the kernels and the driver know it: hopper.h may be used */
     int multiprocessors;
     int64_t total_bytes;
     void *context, *stream;

@@ -2,6 +2,7 @@
 #ifndef KW_DEVICES_CUDA_KERNELS_H
 #define KW_DEVICES_CUDA_KERNELS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* X(module, kernel): the function kw_KERNEL of kernels/MODULE.cu */
@@ -87,6 +88,7 @@ typedef struct kw_cuda_build {
     const int32_t *native;       /* the compute capabilities with machine code, ending with 0 */
     const kw_cuda_image *images; /* ending with a NULL module */
     const kw_cuda_template *templates; /* ending with a NULL name */
+    bool has_wgmma;                    /* the machine code for 9.0 uses Hopper's own instructions */
 } kw_cuda_build;
 
 extern const kw_cuda_build kw_cuda_built;

@@ -4,6 +4,7 @@
 #define KW_DEVICES_CUDA_KERNELS_CORES_CUH
 
 #include "devices/cuda/kernels/tensor_nest.cuh"
+#include "devices/cuda/kernels/wgmma.cuh"
 
 /* Plain fused multiply-adds. A slab is stored depth by depth: with a row's depths adjacent, both
  * factors of every multiply-add would land in one bank of registers. */
@@ -140,75 +141,85 @@ struct F64Core : pipeline::Swizzled<double> {
 using F64Core = FmaCore<double, KW_F64_THREADS>;
 #endif
 
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#ifdef KW_HAS_WGMMA
 
-/* Hopper's wgmma: the block is one warpgroup, whose tensor cores read the slabs for themselves. */
+/* Hopper's wgmma: a warpgroup holds a tile, and its tensor cores read the slabs for themselves. A
+ * block's second warpgroup, if it has one, holds the tile below. */
 struct F16Core : pipeline::Swizzled<__half> {
     using Sum = float;
     static constexpr int THREADS = KW_TENSOR_THREADS, ROWS = 4, COLUMNS = 32;
+    static constexpr int STEP_DEPTH = 16, STEPS = DEPTH / STEP_DEPTH;
 
     KW_DEVICE int row(int r) {
-        return r / 2 * 64 + warp() * 16 + tensor_row(r % 2);
+        return warp() / 4 * KW_TENSOR_TILE + r / 2 * 64 + warp() % 4 * 16 + tensor_row(r % 2);
     }
     KW_DEVICE int column(int c) {
         return tensor_column(c);
     }
     KW_DEVICE void publish() {
-        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+        wgmma::publish();
     }
 
     /* A square's descriptor holds, in chunks, its start and the distances to the next square and to
      * the next eight lines; and it names the 128-byte swizzle. */
     static constexpr int SQUARE = DEPTH * pipeline::SLAB_CHUNKS, EIGHT_LINES = SQUARE / 8;
 
-    KW_DEVICE uint64_t describe(unsigned address) {
-        return (address & 0x3FFFF) / 16 | SQUARE << 16 | uint64_t(EIGHT_LINES) << 32 | 1ULL << 62;
+    KW_DEVICE uint64_t describe(unsigned address, int chunks) {
+        const unsigned low = ((address & 0x3FFFF) / 16 | SQUARE << 16) + chunks;
+        return low | uint64_t(EIGHT_LINES) << 32 | 1ULL << 62;
     }
 
-    /* Starts to add a 64 x 128 product, 16 deep, to two rows of sums. */
+    /* Starts a 64 x 128 product, 16 deep, which adds to two rows of sums or else replaces them. */
     template <int A_TURNED, int B_TURNED>
-    KW_DEVICE void mma(float *upper, float *lower, uint64_t a, uint64_t b) {
+    KW_DEVICE void mma(float *upper, float *lower, uint64_t a, uint64_t b, bool adds) {
 #define PAIRS(c) "+f"(upper[c]), "+f"(upper[c + 1]), "+f"(lower[c]), "+f"(lower[c + 1])
 #define EIGHT(c) PAIRS(c), PAIRS(c + 2), PAIRS(c + 4), PAIRS(c + 6)
-        asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
+        asm volatile("{ .reg .pred adds; setp.ne.b32 adds, %66, 0;\n"
+                     "wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {"
                      "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, "
                      "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, "
                      "%31, %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, "
                      "%46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, "
-                     "%61, %62, %63}, %64, %65, 1, 1, 1, %66, %67;"
+                     "%61, %62, %63}, %64, %65, adds, 1, 1, %67, %68; }"
                      : EIGHT(0), EIGHT(8), EIGHT(16), EIGHT(24)
-                     : "l"(a), "l"(b), "n"(A_TURNED), "n"(B_TURNED));
+                     : "l"(a), "l"(b), "r"(int(adds)), "n"(A_TURNED), "n"(B_TURNED));
 #undef EIGHT
 #undef PAIRS
     }
 
-    template <int A_TURNED, int B_TURNED>
-    KW_DEVICE void start(float (&sums)[ROWS][COLUMNS], uint64_t a, uint64_t b) {
-        asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+    /* Starts the products of two slabs' first COUNT steps, as one group. */
+    template <int A_TURNED, int B_TURNED, int COUNT = STEPS>
+    KW_DEVICE void start(float (&sums)[ROWS][COLUMNS], unsigned a, unsigned b, bool adds = true) {
+        wgmma::open_group();
 #pragma unroll
-        for (int chunk = 0; chunk < pipeline::SLAB_CHUNKS; chunk += 2)
+        for (int chunk = 0; chunk < 2 * COUNT; chunk += 2)
 #pragma unroll
             for (int half = 0; half < 2; half++)
-                mma<A_TURNED, B_TURNED>(sums[2 * half], sums[2 * half + 1],
-                                        a + half * SQUARE + chunk * (A_TURNED ? EIGHT_LINES : 1),
-                                        b + chunk * (B_TURNED ? EIGHT_LINES : 1));
-        asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+                mma<A_TURNED, B_TURNED>(
+                    sums[2 * half], sums[2 * half + 1],
+                    describe(a, half * SQUARE + chunk * (A_TURNED ? EIGHT_LINES : 1)),
+                    describe(b, chunk * (B_TURNED ? EIGHT_LINES : 1)), adds || chunk > 0);
+        wgmma::close_group();
+    }
+
+    KW_DEVICE void await(float (&sums)[ROWS][COLUMNS]) {
+        wgmma::wait<0>();
+#pragma unroll
+        for (int i = 0; i < ROWS * COLUMNS; i++)
+            wgmma::pin(sums[i / COLUMNS][i % COLUMNS]);
     }
 
     /* From the wait to the next slab, the multiprocessor's other block has the tensor cores. */
     template <class Fetch>
     KW_DEVICE void multiply(float (&sums)[ROWS][COLUMNS], pipeline::Slab a, pipeline::Slab b, int,
                             Fetch fetch) {
-        const uint64_t x = describe(a.address), y = describe(b.address);
+        const unsigned x = a.address, y = b.address;
         if (a.turned)
             b.turned ? start<1, 1>(sums, x, y) : start<1, 0>(sums, x, y);
         else
             b.turned ? start<0, 1>(sums, x, y) : start<0, 0>(sums, x, y);
         fetch();
-        asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-#pragma unroll
-        for (int i = 0; i < ROWS * COLUMNS; i++) /* no use of a sum may move above the wait */
-            asm volatile("" : "+f"(sums[i / COLUMNS][i % COLUMNS]));
+        await(sums);
     }
 };
 

@@ -1,7 +1,9 @@
-/* The block shapes of the two loop nests, which the host needs to launch them. Valid in C and in
+/* The block shapes of the loop nests, which the host needs to launch them. Valid in C and in
  * CUDA. */
 #ifndef KW_DEVICES_CUDA_KERNELS_SHAPES_H
 #define KW_DEVICES_CUDA_KERNELS_SHAPES_H
+
+#include <stdalign.h>
 
 #include "base/sizes.h"
 
@@ -17,6 +19,11 @@ enum {
     KW_TENSOR_STAGE_BYTES = 32768,
     KW_F64_THREADS = 256, /* a tile of f64 sums takes a multiprocessor to itself */
 
+    KW_HOPPER_THREADS = 384, /* two warpgroups that multiply, and one that loads */
+    KW_HOPPER_ROWS = 2 * KW_TENSOR_TILE,
+    KW_HOPPER_DEPTH = 64, /* of a slab */
+    KW_HOPPER_BYTES = 224 * 1024,
+
     KW_SCALAR_THREADS = 256,
     KW_SCALAR_ROWS = 64,
     KW_SCALAR_COLUMNS = 128
@@ -24,5 +31,10 @@ enum {
 
 /* Compute capability 7.5 has neither asynchronous copies nor the shared memory for a pipeline. */
 #define KW_TENSOR_STAGES(capability) ((capability) >= 80 ? 3 : 1)
+
+/* Tells Hopper's copy engine how an array lies, and the box that one copy takes from it. */
+typedef struct kw_tensor_map {
+    alignas(64) uint64_t opaque[16];
+} kw_tensor_map;
 
 #endif
