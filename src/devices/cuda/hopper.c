@@ -10,8 +10,8 @@ kw_status kw_hopper_map(const kw_gpu *gpu, const void *data, int32_t rank, const
     for (int32_t axis = 0; axis < rank; axis++) {
         sizes[axis] = (uint64_t)axes[axis].size;
         strides[axis] = (uint64_t)axes[axis].stride;
-        box[axis] = (uint32_t)axes[axis].box;
-        steps[axis] = 1;
+        box[axis] = (uint32_t)(axes[axis].box * axes[axis].step);
+        steps[axis] = (uint32_t)axes[axis].step;
     }
     return KW_DRIVER_CALL(&gpu->driver, error, cuTensorMapEncodeTiled, map,
                           CU_TENSOR_MAP_DATA_TYPE_FLOAT16, (uint32_t)rank, data, sizes, strides + 1,
@@ -21,8 +21,8 @@ kw_status kw_hopper_map(const kw_gpu *gpu, const void *data, int32_t rank, const
 
 kw_status kw_hopper_map_rows(const kw_gpu *gpu, const void *data, int64_t rows, int64_t chunks,
                              int32_t box_rows, kw_tensor_map *map, kw_error *error) {
-    const kw_map_axis axes[] = {{chunks * KW_TENSOR_CHUNK, 0, KW_HOPPER_DEPTH},
-                                {rows, chunks * KW_CHUNK_BYTES, box_rows}};
+    const kw_map_axis axes[] = {{chunks * KW_TENSOR_CHUNK, 0, KW_HOPPER_DEPTH, 1},
+                                {rows, chunks * KW_CHUNK_BYTES, box_rows, 1}};
     return kw_hopper_map(gpu, data, KW_COUNT_OF(axes), axes, map, error);
 }
 

@@ -5,12 +5,13 @@
 #include "devices/cuda/gpu.h"
 #include "devices/cuda/kernels/shapes.h"
 
-enum { KW_MOST_MAP_AXES = 5 };
+enum { KW_LONGEST_BOX = 256, KW_LONGEST_MAP_STEP = 8 };
 
 typedef struct kw_map_axis {
     int64_t size;   /* 1 to 2^32 */
     int64_t stride; /* in bytes: whole chunks, under 2^40. Not read for the first axis */
-    int32_t box;    /* up to 256; KW_HOPPER_DEPTH for the first axis */
+    int32_t box;    /* the elements that a box takes; KW_HOPPER_DEPTH for the first axis */
+    int32_t step;   /* between them; 1 for the first axis. box * step is up to KW_LONGEST_BOX */
 } kw_map_axis;
 
 /* Maps an f16 array that starts on a chunk. The first axis is the adjacent one. A box lands in

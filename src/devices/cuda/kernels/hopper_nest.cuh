@@ -74,12 +74,23 @@ struct Landing {
         asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(full.address)
                      : "memory");
     }
-    /* Copies the box at (x, y) of a map in the kernel's arguments. */
-    __device__ void copy_box(unsigned offset, const kw_tensor_map &map, int x, int y) const {
-        asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes "
-                     "[%0], [%1, {%3, %4}], [%2];" ::"r"(address + offset),
-                     "l"(&map), "r"(full.address), "r"(x), "r"(y)
-                     : "memory");
+    /* Copies a box of a map in the kernel's arguments, given its place along each axis. */
+    template <class... Int>
+    __device__ void copy_box(unsigned offset, const kw_tensor_map &map, Int... place) const {
+        constexpr int RANK = sizeof...(place);
+        const int at[KW_MOST_MAP_AXES] = {int(place)...};
+#define COPY(rank, list)                                                                           \
+    if constexpr (RANK == rank)                                                                    \
+    asm volatile("cp.async.bulk.tensor." #rank "d.shared::cluster.global.mbarrier::complete_tx::"  \
+                 "bytes [%0], [%1, {" list "}], [%2];" ::"r"(address + offset),                    \
+                 "l"(&map), "r"(full.address), "r"(at[0]), "r"(at[1]), "r"(at[2]), "r"(at[3]),     \
+                 "r"(at[4])                                                                        \
+                 : "memory")
+        COPY(2, "%3, %4");
+        COPY(3, "%3, %4, %5");
+        COPY(4, "%3, %4, %5, %6");
+        COPY(5, "%3, %4, %5, %6, %7");
+#undef COPY
     }
 };
 
@@ -93,8 +104,10 @@ struct MappedPack {
     template <class Item>
     __device__ void fill(Landing to, const Item &item, int slab, int tile) const {
         to.arrive_expecting((IS_A ? 2 : 1) * SLAB_BYTES);
-        to.copy_box(0, map, slab * KW_HOPPER_DEPTH,
-                    IS_A ? item.row : item.column + tile * KW_TENSOR_TILE);
+        if constexpr (IS_A)
+            to.copy_box(0, map, slab * KW_HOPPER_DEPTH, item.row);
+        else
+            to.copy_box(0, map, slab * KW_HOPPER_DEPTH, item.column + tile * KW_TENSOR_TILE);
     }
 };
 

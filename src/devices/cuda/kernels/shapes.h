@@ -23,6 +23,7 @@ enum {
     KW_HOPPER_ROWS = 2 * KW_TENSOR_TILE,
     KW_HOPPER_DEPTH = 64, /* of a slab */
     KW_HOPPER_BYTES = 224 * 1024,
+    KW_MOST_MAP_AXES = 5,
 
     KW_SCALAR_THREADS = 256,
     KW_SCALAR_ROWS = 64,
