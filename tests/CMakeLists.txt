@@ -41,7 +41,6 @@ find_package(Threads REQUIRED)
 foreach(name
     devices/cpu/processor
     devices/cuda/products
-    devices/cuda/rounds
     formula/language
     formula/maths
     nn/coop
@@ -79,6 +78,7 @@ foreach(name
     devices/cuda/guest
     devices/cuda/primitives
     devices/cuda/ptx
+    devices/cuda/rounds
     devices/mlp)
   kw_add_test(${name} test_support kernweld_objects)
 endforeach()

@@ -34,8 +34,8 @@ typedef struct kw_search_tally {
 typedef struct kw_search_job {
     kw_metric metric;
     kw_method method;
-    kw_matrix queries;       /* at least one row */
-    kw_matrix base;          /* one part: up to kw_part_rows rows, and perhaps none */
+    kw_matrix queries; /* at least one row */
+    kw_matrix base;    /* one part: up to kw_part_rows or kw_large_part_rows, and perhaps none */
     const kw_sketch *sketch; /* the part's; if NULL, the device makes its own where that pays */
     const uint8_t *mask;     /* one for each row of the part, or NULL */
     int64_t first_query, first_index; /* the caller's numbers for row 0 of each matrix */
@@ -67,6 +67,11 @@ static inline int64_t kw_part_rows(int64_t columns) {
     return kw_max(1, 64 * KW_MIB / kw_size_sum(columns, 16));
 }
 
+/* Row numbers stay under 2^22 in these too. */
+static inline int64_t kw_large_part_rows(int64_t columns) {
+    return kw_min(8 * kw_part_rows(columns), kw_part_rows(1));
+}
+
 /* An index keeps a sketch only if it takes no more than this for each point. */
 static inline int64_t kw_sketch_allowance(const kw_matrix *base) {
     return base->columns * kw_type_size(base->type) + 32;
@@ -80,6 +85,8 @@ typedef struct kw_search_table {
     void (*discard)(kw_device *device, kw_sketch *sketch);
     /* Advances the progress by queries.rows * base.rows in all. */
     kw_status (*search)(kw_device *device, const kw_search_job *job, kw_error *error);
+    /* Each part costs it a wait, so points that it already holds come in large parts. */
+    bool likes_large_parts;
 } kw_search_table;
 
 #endif

@@ -1,5 +1,5 @@
 # The host code always builds. The kernels need nvcc, and are embedded as one fatbin a module.
-set(modules copy plain screen settle sketch)
+set(modules copy plain screen settle short_base sketch)
 list(APPEND modules cells gather smallest)
 list(APPEND modules conv gemm untiled)
 list(APPEND modules kmeans_assign kmeans_group kmeans_means kmeans_rank)
@@ -12,6 +12,7 @@ set(KW_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING
     "Compute capabilities: N-real for machine code, N-virtual for PTX, N for both")
 
 set(sources cuda.c driver.c gpu.c hopper.c kernel.c launch.c rounds.c search.c sketch.c table.c)
+list(APPEND sources guess.c screen.c short_base.c)
 list(APPEND sources conv.c gemm.c product.c)
 foreach(name compiled map map_code packing pairs_code pairwise ptx splice tiling)
   list(APPEND sources formulas/${name}.c)

@@ -52,6 +52,7 @@ static kw_status probe(kw_gpu *gpu, int32_t ordinal, kw_error *error) {
     gpu->is_hopper =
         gpu->capability == 90 && kw_cuda_built.has_wgmma && driver->cuTensorMapEncodeTiled;
     gpu->multiprocessors = attribute(gpu, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+    gpu->shared_bytes = attribute(gpu, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
     gpu->total_bytes = (int64_t)bytes;
 
     if (gpu->capability < LEAST_CAPABILITY)

@@ -1,8 +1,11 @@
 /* The GPU's context and memory. */
 #include "devices/cuda/gpu.h"
 
-/* What the pool may keep for reuse: a search's sketch and working memory, and some slack. */
-static const int64_t CACHED_BYTES = 320 * KW_MIB;
+/* What the pool may keep for reuse: a search's sketch and working memory, as far as the GPU can
+ * spare them. Memory that the driver has to map anew costs more than a search does. */
+static int64_t cached_bytes(const kw_gpu *gpu) {
+    return kw_clamp(gpu->total_bytes / 64, 320 * KW_MIB, 1024 * KW_MIB);
+}
 
 kw_status kw_gpu_enter(kw_gpu *gpu, kw_error *error) {
     return KW_DRIVER_CALL(&gpu->driver, error, cuCtxPushCurrent, gpu->context);
@@ -17,7 +20,7 @@ kw_status kw_gpu_leave(kw_gpu *gpu, kw_status status) {
 /* The pool's threshold counts memory in use too, so it has to follow that. */
 static void note_allocated(kw_gpu *gpu, int64_t change) {
     uint64_t threshold =
-        (uint64_t)(atomic_fetch_add(&gpu->allocated, change) + change + CACHED_BYTES);
+        (uint64_t)(atomic_fetch_add(&gpu->allocated, change) + change + cached_bytes(gpu));
     if (gpu->pool)
         (void)gpu->driver.cuMemPoolSetAttribute(gpu->pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
                                                 &threshold);

@@ -19,6 +19,7 @@ typedef struct kw_gpu {
     int capability; /* major * 10 + minor */
     bool is_hopper; /* and the kernels and the driver know it: hopper.h may be used */
     int multiprocessors;
+    int shared_bytes; /* the most that a block may ask for */
     int64_t total_bytes;
     void *context, *stream;
     bool owns_stream;
@@ -74,6 +75,10 @@ typedef struct kw_grid {
 
 /* A thread for each of `count` > 0 items, up to 2^30: beyond that, kernels stride by the grid. */
 kw_grid kw_grid_flat(int64_t count);
+
+/* The column tiles that each block should take in a row, so that the last wave of `at_once` blocks
+ * ends soonest. */
+int64_t kw_tiles_per_block(int64_t at_once, int64_t row_tiles, int64_t column_tiles);
 
 /* Grids for the two nests: a block for each tile of `rows` and each `*span` of `columns`. */
 kw_grid kw_grid_tensor(const kw_gpu *gpu, int64_t rows, int64_t columns, int32_t *span);

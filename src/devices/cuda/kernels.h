@@ -32,11 +32,21 @@
     X(sketch, sample)                                                                              \
     X(sketch, encode)                                                                              \
     X(sketch, mask)                                                                                \
-    X(screen, screen)                                                                              \
+    X(screen, screen_tensor)                                                                       \
+    X(screen, screen_thin)                                                                         \
+    X(screen, screen_hopper)                                                                       \
+    X(screen, scout_tensor)                                                                        \
+    X(screen, scout_thin)                                                                          \
+    X(screen, scout_hopper)                                                                        \
     X(cells, transpose_cells)                                                                      \
     X(cells, split_cells)                                                                          \
     X(gather, gather)                                                                              \
     X(smallest, smallest)                                                                          \
+    X(short_base, short_product)                                                                   \
+    X(short_base, short_squared_gap)                                                               \
+    X(short_base, short_gap)                                                                       \
+    X(short_base, short_max_gap)                                                                   \
+    X(plain, plain_pairs)                                                                          \
     X(plain, plain_product)                                                                        \
     X(plain, plain_squared_gap)                                                                    \
     X(plain, plain_gap)                                                                            \
@@ -61,6 +71,7 @@
     X(kmeans_means, kmeans_move)                                                                   \
     X(settle, open_results)                                                                        \
     X(settle, close_results)                                                                       \
+    X(settle, aim)                                                                                 \
     X(settle, settle)
 
 typedef enum {

@@ -18,11 +18,9 @@ kw_grid kw_grid_flat(int64_t count) {
     return (kw_grid){{blocks, 1}, KW_FLAT_THREADS, 0};
 }
 
-/* The tiles that each block should take in a row, so that the last wave of blocks ends soonest.
- * Starting a block costs about as much as a tile. */
-static int64_t tiles_per_block(const kw_gpu *gpu, int64_t row_tiles, int64_t column_tiles) {
+/* Starting a block costs about as much as a tile. */
+int64_t kw_tiles_per_block(int64_t at_once, int64_t row_tiles, int64_t column_tiles) {
     enum { MAX_WAVES = 12 };
-    const int64_t at_once = (int64_t)gpu->multiprocessors * KW_NEST_BLOCKS;
     int64_t best = column_tiles, least_time = INT64_MAX;
     for (int64_t waves = 1; waves <= MAX_WAVES; waves++) {
         const int64_t tiles = kw_ceil_div(column_tiles, kw_max(1, waves * at_once / row_tiles));
@@ -39,7 +37,8 @@ static int64_t tiles_per_block(const kw_gpu *gpu, int64_t row_tiles, int64_t col
 /* Row tiles run along the first axis, so that neighbouring blocks share their columns in L2. */
 static kw_grid nest_grid(const kw_gpu *gpu, int64_t row_tiles, int64_t columns, int64_t tile,
                          int32_t *span) {
-    *span = (int32_t)(tiles_per_block(gpu, row_tiles, kw_ceil_div(columns, tile)) * tile);
+    const int64_t at_once = (int64_t)gpu->multiprocessors * KW_NEST_BLOCKS;
+    *span = (int32_t)(kw_tiles_per_block(at_once, row_tiles, kw_ceil_div(columns, tile)) * tile);
     return (kw_grid){{row_tiles, kw_ceil_div(columns, *span)}, 0, 0};
 }
 
@@ -76,7 +75,8 @@ static kw_status load(kw_gpu *gpu, kw_gpu_kernel kernel, kw_error *error) {
 
 kw_status kw_gpu_launch_function(kw_gpu *gpu, void *function, kw_grid grid, void **parameters,
                                  kw_error *error) {
-    enum { DEFAULT_SHARED_BYTES = 48 * 1024 }; /* what a kernel may take without asking */
+    /* A kernel may take 48 KiB without asking, and its static arrays count toward that. */
+    enum { DEFAULT_SHARED_BYTES = 16 * 1024 };
     kw_status status = KW_OK;
     if (grid.shared_bytes > DEFAULT_SHARED_BYTES)
         status = KW_DRIVER_CALL(&gpu->driver, error, cuFuncSetAttribute, function,

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "devices/cuda/screen.h"
+
 enum {
     LEAST_CAPACITY = 512,
     GREATEST_CAPACITY = 2048,
@@ -11,44 +13,66 @@ enum {
     FOUND_BATCH = 16384
 };
 
-/* Multiply-adds in one plain launch: a GPU with slow f64 takes a few tenths of a second. */
-static const int64_t PLAIN_WORK = (int64_t)1 << 36;
-
 /* Some of a block's queries, by number. NULL stands for all of them. */
 typedef struct {
     const int32_t *numbers;
     int32_t count;
 } choice;
 
-/* Of a slice as long as all before it, about k points beat a query's k-th best so far. That count
- * is gamma-distributed: at 6 deviations, under one query in a million passes this. */
-static double most_survivors(int64_t k, double deviations) {
-    return (double)k + deviations * sqrt((double)k) + 8;
+kw_round_arguments kw_rounds_arguments(const kw_search_job *job) {
+    static const int64_t LEAST_SKIPPED[] = {
+        [KW_SKIP_NONE] = 1, [KW_SKIP_SELF] = 0, [KW_SKIP_SELF_AND_LOWER] = INT64_MIN};
+    return (kw_round_arguments){.metric = job->metric,
+                                .base = job->base,
+                                .order = kw_shuffle_of(job->base.rows),
+                                .mask = job->mask,
+                                .first_index = job->first_index,
+                                .least_skipped = LEAST_SKIPPED[job->skip],
+                                .bound = job->bound,
+                                .k = job->k};
 }
 
-int32_t kw_rounds_capacity(int64_t k) {
+void kw_rounds_take(kw_round_arguments *round, const kw_search_job *job, int64_t first,
+                    int64_t most) {
+    round->queries = job->queries;
+    round->queries.data = kw_matrix_row(&job->queries, first);
+    round->queries.rows = kw_min(most, job->queries.rows - first);
+    round->first_query = job->first_query + first;
+    if (job->bounds) round->bounds = job->bounds + first;
+    if (job->k > 0) {
+        round->keys = job->distances + first * job->k;
+        round->indices = job->indices + first * job->k;
+    }
+}
+
+int32_t kw_rounds_capacity(const kw_gpu *gpu, const kw_search_job *job) {
+    const int64_t k = job->k;
+    if (kw_queries_are_few(gpu, job)) return GREATEST_CAPACITY;
     int32_t capacity = k > 0 ? LEAST_CAPACITY : 2 * LEAST_CAPACITY;
-    while (capacity < GREATEST_CAPACITY && most_survivors(k, 6) * MAX_GROWTH > 1.25 * capacity)
+    while (capacity < GREATEST_CAPACITY &&
+           kw_most_survivors((double)k, 6) * MAX_GROWTH > 1.25 * capacity)
         capacity *= 2;
     return capacity;
 }
 
 /* Until k is a small share of the points seen, too many of them have to be computed anyway. */
-bool kw_rounds_screens(int64_t k, int64_t end) {
-    return k <= end / RERANK_COST;
+bool kw_rounds_screens(int64_t k, int64_t seen) {
+    return k <= seen / RERANK_COST;
 }
 
-/* The longest slice after `seen` positions that is unlikely to overflow a list. `found` counts a
- * radius search's matches so far. */
-static int64_t slice_after(const kw_round_arguments *round, int64_t seen, int64_t found) {
-    const int64_t k = round->k, left = round->base.rows - seen;
-    const double room = (double)seen * round->capacity;
-    if (k > 0 && (double)left <= room / most_survivors(k, 4)) return left; /* saves a round */
+/* The longest slice after `seen` positions that is unlikely to overflow a list. `found` is the mean
+ * of a radius search's matches so far. */
+static int64_t slice_after(const kw_rounds *rounds, int64_t seen, double found) {
+    const int64_t k = rounds->round.k, left = rounds->round.base.rows - seen;
+    const double room = (double)seen * rounds->capacity;
+    if (k > 0 && (double)left <= room / kw_most_survivors((double)k, 4))
+        return left; /* saves a round */
 
-    const double survivors =
-        k > 0 ? most_survivors(k, 6) : 4 * (double)found / (double)round->queries.rows;
-    const int64_t longest = kw_min(seen * MAX_GROWTH, (int64_t)(room / fmax(survivors, 1)));
-    const int64_t length = kw_max(k < FIRST_SLICE / 4 ? FIRST_SLICE : round->capacity, longest);
+    const double survivors = k > 0 ? kw_most_survivors((double)k, 6) : 4 * found;
+    int64_t length = (int64_t)(room / fmax(survivors, 1));
+    const bool hurries = k > 0 && kw_queries_are_few(rounds->gpu, rounds->job);
+    if (!hurries) length = kw_min(length, seen * MAX_GROWTH);
+    length = kw_max(length, hurries || k >= FIRST_SLICE / 4 ? rounds->capacity : FIRST_SLICE);
     return kw_min(length - length % KW_TENSOR_TILE, left);
 }
 
@@ -76,44 +100,62 @@ static kw_status hand_over(const kw_rounds *rounds, int64_t count, kw_error *err
     return status;
 }
 
-static kw_status list_candidates(kw_gpu *gpu, kw_round_arguments *round, kw_error *error) {
+static kw_status list_plainly(kw_gpu *gpu, kw_round_arguments *round, kw_error *error) {
     static const kw_gpu_kernel PLAIN_KERNELS[KW_FOLD_COUNT] = {
         [KW_FOLD_PRODUCT] = KW_KERNEL_plain_product,
         [KW_FOLD_SQUARED_GAP] = KW_KERNEL_plain_squared_gap,
         [KW_FOLD_GAP] = KW_KERNEL_plain_gap,
         [KW_FOLD_MAX_GAP] = KW_KERNEL_plain_max_gap,
     };
-    const kw_grid grid = (round->screened ? kw_grid_tensor : kw_grid_scalar)(
-        gpu, round->chosen_count, round->end - round->first, &round->span);
-    const kw_gpu_kernel kernel =
-        round->screened ? KW_KERNEL_screen : PLAIN_KERNELS[kw_metric_fold(round->metric)];
-    return kw_gpu_launch(gpu, kernel, grid, round, error);
+    const int64_t positions = round->end - round->first;
+    if (round->chosen_count <= KW_UNTILED_QUERIES)
+        return kw_gpu_launch(gpu, KW_KERNEL_plain_pairs,
+                             kw_grid_flat(positions * round->chosen_count), round, error);
+    const kw_grid grid = kw_grid_scalar(gpu, round->chosen_count, positions, &round->span);
+    return kw_gpu_launch(gpu, PLAIN_KERNELS[kw_metric_fold(round->metric)], grid, round, error);
+}
+
+static kw_status list_candidates(kw_rounds *rounds, kw_error *error) {
+    kw_gpu *gpu = rounds->gpu;
+    kw_round_arguments *round = &rounds->round;
+    if (!round->screened) return list_plainly(gpu, round, error);
+    kw_status status = kw_gpu_encode_queries(gpu, rounds->sketch, round, error);
+    if (!status && round->guess_rank > 0)
+        status = kw_gpu_scout(gpu, round, rounds->guess.sample, error);
+    return status ? status : kw_gpu_screen(gpu, round, error);
 }
 
 /* Small blocks keep the most queries in flight, but a few queries are better off with large ones.
  */
 static kw_grid settle_grid(const kw_gpu *gpu, const kw_round_arguments *round) {
-    const bool few = round->chosen_count <= KW_SETTLE_BLOCKS * gpu->multiprocessors;
-    const int32_t threads = KW_SETTLE_THREADS / (few ? 1 : GREATEST_CAPACITY / round->capacity);
-    return (kw_grid){{round->chosen_count, 1}, threads, round->capacity * KW_SETTLE_BYTES};
+    const bool few = round->chosen_count <= 4 * gpu->multiprocessors;
+    const int64_t threads = kw_min(kw_round_up(round->room / (few ? 4 : 16), KW_WARP), 512);
+    return (kw_grid){{round->chosen_count, 1}, (int32_t)threads, round->room * KW_SETTLE_BYTES};
 }
 
 static kw_status run_round(kw_rounds *rounds, kw_way way, choice queries, int64_t first,
                            int64_t end, kw_round_report *report, kw_error *error) {
     kw_gpu *gpu = rounds->gpu;
     kw_round_arguments *round = &rounds->round;
+    const kw_attempt attempt = way == KW_WAY_GUESS ? rounds->guess.first
+                               : way == KW_WAY_GUESS_AGAIN
+                                   ? rounds->guess.second
+                                   : (kw_attempt){0, rounds->capacity, rounds->capacity};
     round->first = (int32_t)first;
     round->end = (int32_t)end;
     round->chosen = queries.numbers;
     round->chosen_count = queries.count;
-    round->screened = way == KW_WAY_SCREEN;
+    round->screened = way <= KW_WAY_SCREEN;
+    round->guess_rank = attempt.rank;
+    round->capacity = attempt.capacity;
+    round->room = attempt.room;
     round->rerank_limit = (int32_t)kw_max(KW_WARP, (end - first) / (2 * RERANK_COST));
     round->deferred = way < KW_WAY_SHORT ? rounds->deferred[way] : NULL;
     const kw_grid settle = settle_grid(gpu, round);
 
     kw_status status = kw_progress_check(gpu->device.host.progress, error);
-    if (!status) status = list_candidates(gpu, round, error);
     if (!status) status = kw_gpu_zero(gpu, round->report, sizeof *report, error);
+    if (!status) status = list_candidates(rounds, error);
     if (!status) status = kw_gpu_launch(gpu, KW_KERNEL_settle, settle, round, error);
     if (!status) status = kw_gpu_download(gpu, report, round->report, sizeof *report, error);
     if (status) return status;
@@ -132,10 +174,11 @@ static kw_status run_round(kw_rounds *rounds, kw_way way, choice queries, int64_
 }
 
 /* The most positions that one round may take. */
-static int64_t longest_round(const kw_round_arguments *round, kw_way way, int64_t queries) {
+static int64_t longest_round(const kw_rounds *rounds, kw_way way, int64_t queries) {
+    const kw_round_arguments *round = &rounds->round;
     if (way == KW_WAY_SCREEN) return round->base.rows;
-    if (way == KW_WAY_SHORT) return round->capacity;
-    const int64_t tiles = PLAIN_WORK / KW_SCALAR_COLUMNS / queries / (round->base.columns + 8);
+    if (way == KW_WAY_SHORT) return rounds->capacity;
+    const int64_t tiles = KW_PLAIN_WORK / KW_SCALAR_COLUMNS / queries / (round->base.columns + 8);
     return kw_max(1, tiles) * KW_SCALAR_COLUMNS;
 }
 
@@ -147,7 +190,7 @@ typedef struct {
 
 static kw_status do_slice(kw_rounds *rounds, kw_way way, choice queries, int64_t first, int64_t end,
                           outcome *total, kw_error *error) {
-    const int64_t step = longest_round(&rounds->round, way, queries.count);
+    const int64_t step = longest_round(rounds, way, queries.count);
     for (; first < end; first += step) {
         const int64_t stop = kw_min(end, first + step);
         kw_round_report report = {0};
@@ -168,32 +211,59 @@ static kw_status do_slice(kw_rounds *rounds, kw_way way, choice queries, int64_t
 
 /* Whether the screen, after this outcome, would defer most queries in a slice `growth` times as
  * long. Pairs that it cannot tell apart grow with the slice; the k best do not. */
-static bool screen_is_defeated(const kw_round_arguments *round, const outcome *last,
+static bool screen_is_defeated(const kw_rounds *rounds, int64_t queries, const outcome *last,
                                double growth) {
-    const int64_t queries = round->queries.rows;
-    const double doubtful = (double)last->reranked / (double)queries - (double)round->k;
-    return 2 * last->unscreened > queries ||
-           (doubtful - KW_SPARE_CANDIDATES) * growth > round->capacity;
+    const double doubtful = (double)last->reranked / (double)queries - (double)rounds->round.k;
+    return 2 * last->unscreened > queries || doubtful * growth > rounds->capacity;
+}
+
+static kw_status do_slices(kw_rounds *rounds, choice queries, bool may_screen, kw_error *error) {
+    const kw_round_arguments *round = &rounds->round;
+    int64_t found = 0, length = slice_after(rounds, 0, 0);
+    for (int64_t first = 0; first < round->base.rows;) {
+        const int64_t end = first + length;
+        const kw_way way =
+            may_screen && kw_rounds_screens(round->k, first) ? KW_WAY_SCREEN : KW_WAY_PLAIN;
+        outcome last = {0};
+        const kw_status status = do_slice(rounds, way, queries, first, end, &last, error);
+        if (status) return status;
+
+        found += last.found;
+        const int64_t next = slice_after(rounds, end, (double)found / queries.count);
+        if (screen_is_defeated(rounds, queries.count, &last, (double)next / (double)length))
+            may_screen = false;
+        first = end;
+        length = next;
+    }
+    return KW_OK;
+}
+
+/* The longer lists have room for only some of the queries at a time. */
+static kw_status guess_again(kw_rounds *rounds, choice queries, kw_error *error) {
+    const kw_round_arguments *round = &rounds->round;
+    const int64_t most =
+        rounds->list_bytes / KW_SIZE_OF(kw_candidate) / rounds->guess.second.capacity;
+    kw_status status = KW_OK;
+    for (int64_t first = 0; first < queries.count && !status; first += most) {
+        const choice some = {queries.numbers + first, (int32_t)kw_min(most, queries.count - first)};
+        kw_round_report report = {0};
+        status = run_round(rounds, KW_WAY_GUESS_AGAIN, some, 0, round->base.rows, &report, error);
+        if (!status && report.deferred > 0)
+            status = do_slices(rounds, (choice){round->deferred, report.deferred}, false, error);
+    }
+    return status;
 }
 
 kw_status kw_rounds_run(kw_rounds *rounds, kw_error *error) {
     const kw_round_arguments *round = &rounds->round;
     const choice all = {NULL, (int32_t)round->queries.rows};
-    bool may_screen = round->base_codes;
-    int64_t found = 0, length = slice_after(round, 0, 0);
-    for (int64_t first = 0; first < round->base.rows;) {
-        const int64_t end = first + length;
-        const bool screens = may_screen && kw_rounds_screens(round->k, end);
-        outcome last = {0};
-        const kw_status status =
-            do_slice(rounds, screens ? KW_WAY_SCREEN : KW_WAY_PLAIN, all, first, end, &last, error);
-        if (status) return status;
+    if (rounds->guess.sample == 0) return do_slices(rounds, all, rounds->sketch, error);
 
-        found += last.found;
-        const int64_t next = slice_after(round, end, found);
-        if (screen_is_defeated(round, &last, (double)next / (double)length)) may_screen = false;
-        first = end;
-        length = next;
-    }
-    return KW_OK;
+    kw_round_report report = {0};
+    const kw_status status =
+        run_round(rounds, KW_WAY_GUESS, all, 0, round->base.rows, &report, error);
+    if (status || report.deferred == 0) return status;
+    const choice deferred = {round->deferred, report.deferred};
+    return 2 * report.hopeless < report.deferred ? guess_again(rounds, deferred, error)
+                                                 : do_slices(rounds, deferred, false, error);
 }

@@ -2,38 +2,44 @@
 #include "devices/cuda/search.h"
 
 #include "devices/cuda/rounds.h"
+#include "devices/cuda/short_base.h"
 #include "devices/cuda/sketch.h"
 
 /* For the queries of a block. A masked part's biases take up to 16 MiB more. */
 static const int64_t WORKING_BYTES = 100 * KW_MIB;
 
-/* A sketch made for one search is wasted on data that defeats the screen, so it may cost a tenth of
- * the plain path at most. The costs were measured on an H100, in steps of the plain fold. */
-static bool sketch_pays(const kw_search_job *job) {
-    const double m = (double)job->queries.rows, n = (double)job->base.rows;
-    const double depth = (double)job->base.columns + 8;
-    const double round_trips = 6e8, fitting = 1e6 * depth, encoding = 22 * n * depth;
-    const double first_rounds = m * (1e5 + 420 * depth);
-    return 10 * (round_trips + fitting + encoding + first_rounds) <= m * n * depth &&
-           kw_rounds_screens(job->k, job->base.rows);
+/* Whether the screen, with a sketch made for it, beats the plain path. The costs were measured on
+ * an H100, in steps of the plain fold. */
+static bool sketch_pays(const kw_gpu *gpu, const kw_search_job *job) {
+    const int64_t m = job->queries.rows, n = job->base.rows;
+    const double fitting = 3e8, steps = (double)m * (double)n * (double)(job->base.columns + 8);
+    const bool takes_one_round = n <= kw_rounds_capacity(gpu, job);
+    return m > KW_UNTILED_QUERIES && kw_rounds_screens(job->k, n) &&
+           (steps > fitting || !takes_one_round);
 }
 
 /* Carves the memory for `queries` at a time out of `memory`, which may be NULL; returns its size.
  */
 static int64_t lay_out(kw_rounds *rounds, int64_t queries, void *memory) {
     kw_round_arguments *round = &rounds->round;
-    const int64_t places = queries * round->capacity;
+    const int64_t entries = queries * rounds->capacity;
+    const int64_t candidates =
+        kw_max(queries * rounds->guess.first.capacity, rounds->guess.second.capacity);
+    rounds->list_bytes = kw_max(entries * KW_KEYED_BYTES, candidates * KW_SIZE_OF(kw_candidate));
     kw_arena arena = {memory, 0};
-    round->report = kw_arena_take(&arena, 1, sizeof(kw_round_report));
     round->list_counts = kw_arena_take(&arena, queries, sizeof(int32_t));
-    round->list_keys = kw_arena_take(&arena, places, sizeof(double));
-    round->list_rows = kw_arena_take(&arena, places, sizeof(uint32_t));
+    round->slots = kw_arena_take(&arena, queries * round->slot_count, sizeof(uint32_t));
+    round->report = kw_arena_take(&arena, 1, sizeof(kw_round_report)); /* ends what starts as 0 */
+    round->candidates = kw_arena_take(&arena, rounds->list_bytes, 1);
+    round->list_keys = (double *)round->candidates; /* no round uses both */
+    round->list_rows = memory ? (uint32_t *)(round->list_keys + entries) : NULL;
     for (int way = 0; way < KW_COUNT_OF(rounds->deferred); way++)
         rounds->deferred[way] = kw_arena_take(&arena, queries, sizeof(int32_t));
-    if (round->k == 0) round->found = kw_arena_take(&arena, places, sizeof(kw_found));
-    if (round->base_codes) {
+    if (round->k == 0) round->found = kw_arena_take(&arena, entries, sizeof(kw_found));
+    if (rounds->sketch) {
         round->query_codes = kw_arena_take(&arena, queries, kw_code_bytes(round->base.columns));
         round->coded_queries = kw_arena_take(&arena, queries, sizeof(kw_coded_query));
+        round->thresholds = kw_arena_take(&arena, queries, sizeof(float));
     }
     return arena.bytes;
 }
@@ -47,7 +53,7 @@ static int64_t queries_per_block(kw_rounds *rounds) {
     return kw_ceil_div(queries, kw_ceil_div(queries, most));
 }
 
-static kw_status search_blocks(kw_rounds *rounds, const kw_gpu_sketch *sketch, kw_error *error) {
+static kw_status search_blocks(kw_rounds *rounds, kw_error *error) {
     kw_gpu *gpu = rounds->gpu;
     const kw_search_job *job = rounds->job;
     kw_round_arguments *round = &rounds->round;
@@ -57,21 +63,10 @@ static kw_status search_blocks(kw_rounds *rounds, const kw_gpu_sketch *sketch, k
     if (status) return status;
     lay_out(rounds, block, memory);
 
-    status = kw_gpu_zero(gpu, round->list_counts, block * KW_SIZE_OF(int32_t), error);
+    status = kw_gpu_zero(gpu, memory, (char *)round->report - (char *)memory, error);
     for (int64_t first = 0; !status && first < job->queries.rows; first += block) {
-        round->queries = job->queries;
-        round->queries.data = kw_matrix_row(&job->queries, first);
-        round->queries.rows = kw_min(block, job->queries.rows - first);
-        round->first_query = job->first_query + first;
-        if (job->bounds) round->bounds = job->bounds + first;
-        if (job->k > 0) {
-            round->keys = job->distances + first * job->k;
-            round->indices = job->indices + first * job->k;
-        }
-        if (sketch)
-            status = kw_gpu_encode_queries(gpu, sketch, &round->queries, round->query_codes,
-                                           round->coded_queries, error);
-        if (!status) status = kw_rounds_run(rounds, error);
+        kw_rounds_take(round, job, first, block);
+        status = kw_rounds_run(rounds, error);
     }
     kw_gpu_release(gpu, memory, bytes);
     return status;
@@ -80,34 +75,29 @@ static kw_status search_blocks(kw_rounds *rounds, const kw_gpu_sketch *sketch, k
 /* `sketch` may be NULL. */
 static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu_sketch *sketch,
                              kw_error *error) {
-    static const int64_t LEAST_SKIPPED[] = {
-        [KW_SKIP_NONE] = 1, [KW_SKIP_SELF] = 0, [KW_SKIP_SELF_AND_LOWER] = INT64_MIN};
     kw_rounds rounds = {.gpu = gpu,
                         .job = job,
-                        .round = {.metric = job->metric,
-                                  .base = job->base,
-                                  .order = kw_shuffle_of(job->base.rows),
-                                  .mask = job->mask,
-                                  .first_index = job->first_index,
-                                  .least_skipped = LEAST_SKIPPED[job->skip],
-                                  .bound = job->bound,
-                                  .k = job->k,
-                                  .capacity = kw_rounds_capacity(job->k)}};
+                        .sketch = sketch,
+                        .capacity = kw_rounds_capacity(gpu, job),
+                        .round = kw_rounds_arguments(job)};
     if (sketch) {
+        rounds.guess = kw_guess_for(gpu, job);
+        rounds.round.slot_count = rounds.guess.slot_count;
+        rounds.round.hopeless_slots = rounds.guess.hopeless_slots;
         rounds.round.scale = sketch->scale;
         rounds.round.base_codes = sketch->codes;
         rounds.round.biases = sketch->biases;
     }
-    if (!sketch || !job->mask) return search_blocks(&rounds, sketch, error);
+    if (!sketch || !job->mask) return search_blocks(&rounds, error);
 
-    const int64_t bytes = job->base.rows * KW_SIZE_OF(float);
+    const int64_t bytes = kw_round_up(job->base.rows, KW_TENSOR_TILE) * KW_SIZE_OF(float);
     void *masked = NULL;
     kw_status status = kw_gpu_allocate(gpu, bytes, &masked, error);
     if (status) return status;
     kw_mask_arguments arguments = {rounds.round.order, job->mask, sketch->biases, masked};
     rounds.round.biases = masked;
     status = kw_gpu_launch(gpu, KW_KERNEL_mask, kw_grid_flat(job->base.rows), &arguments, error);
-    if (!status) status = search_blocks(&rounds, sketch, error);
+    if (!status) status = search_blocks(&rounds, error);
     kw_gpu_release(gpu, masked, bytes);
     return status;
 }
@@ -115,7 +105,7 @@ static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu
 static kw_status search_part(kw_gpu *gpu, const kw_search_job *job, kw_error *error) {
     if (job->method != KW_METHOD_AUTO) return search_with(gpu, job, NULL, error);
     if (job->sketch) return search_with(gpu, job, (const kw_gpu_sketch *)job->sketch, error);
-    if (!kw_gpu_can_sketch(&job->base, job->metric) || !sketch_pays(job) ||
+    if (!kw_gpu_can_sketch(&job->base, job->metric) || !sketch_pays(gpu, job) ||
         kw_gpu_sketch_bytes(&job->base) > kw_gpu_spare_bytes(gpu) / 2)
         return search_with(gpu, job, NULL, error);
 
@@ -127,6 +117,7 @@ static kw_status search_part(kw_gpu *gpu, const kw_search_job *job, kw_error *er
 }
 
 static kw_status run_job(kw_gpu *gpu, const kw_search_job *job, kw_error *error) {
+    if (kw_gpu_base_is_short(gpu, job)) return kw_gpu_search_short(gpu, job, error);
     kw_results_arguments results = {job->metric, job->bound, job->queries.rows * job->k,
                                     job->distances, job->indices};
     const kw_grid grid = kw_grid_flat(results.count);
@@ -168,4 +159,5 @@ static void discard_sketch(kw_device *device, kw_sketch *kept) {
     kw_free(sketch);
 }
 
-const kw_search_table kw_cuda_search = {keep_sketch, discard_sketch, search};
+const kw_search_table kw_cuda_search = {keep_sketch, discard_sketch, search,
+                                        .likes_large_parts = true};

@@ -10,7 +10,7 @@ static int64_t lay_out(kw_gpu_sketch *sketch, const kw_matrix *base, void *memor
     kw_arena arena = {memory, 0};
     sketch->centre = kw_arena_take(&arena, base->columns, sizeof(double));
     sketch->codes = kw_arena_take(&arena, base->rows, kw_code_bytes(base->columns));
-    sketch->biases = kw_arena_take(&arena, base->rows, sizeof(float));
+    sketch->biases = kw_arena_take(&arena, kw_round_up(base->rows, KW_TENSOR_TILE), sizeof(float));
     return arena.bytes;
 }
 
@@ -23,7 +23,8 @@ int64_t kw_gpu_sketch_bytes(const kw_matrix *base) {
 kw_status kw_gpu_fit_frame(kw_gpu *gpu, const kw_matrix *base, kw_gpu_sketch *sketch,
                            kw_error *error) {
     /* The GPU idles meanwhile, and f16 forgives a rough frame. */
-    const int64_t rows = kw_min(base->rows, KW_FRAME_SAMPLE / 2), count = rows * base->columns;
+    const int64_t rows = kw_min(base->rows, kw_clamp(8192 / base->columns, 9, KW_FRAME_SAMPLE / 2));
+    const int64_t count = rows * base->columns;
     const int64_t row_bytes = base->columns * KW_SIZE_OF(double), bytes = rows * row_bytes;
     double *sample = kw_allocate(gpu->device.host.memory, bytes + row_bytes, error);
     if (!sample) return KW_NO_MEMORY;
@@ -49,10 +50,10 @@ kw_status kw_gpu_fit_frame(kw_gpu *gpu, const kw_matrix *base, kw_gpu_sketch *sk
 static kw_status encode(kw_gpu *gpu, const kw_gpu_sketch *sketch, kw_encode_arguments arguments,
                         kw_error *error) {
     /* A lane takes several chunks, to outweigh the work that each row costs all of its lanes. */
-    enum { CHUNKS_PER_LANE = 4 };
+    const int32_t per_lane = arguments.points.rows > gpu->multiprocessors * KW_WARP ? 4 : 1;
     const int32_t chunks = kw_code_chunks(arguments.points.columns);
     arguments.lanes = 1;
-    while (arguments.lanes < KW_WARP && arguments.lanes * CHUNKS_PER_LANE < chunks)
+    while (arguments.lanes < KW_WARP && arguments.lanes * per_lane < chunks)
         arguments.lanes *= 2;
     arguments.metric = sketch->metric;
     arguments.centre = sketch->centre;
@@ -82,10 +83,14 @@ kw_status kw_gpu_sketch_make(kw_gpu *gpu, const kw_matrix *base, kw_metric metri
     return status;
 }
 
-kw_status kw_gpu_encode_queries(kw_gpu *gpu, const kw_gpu_sketch *sketch, const kw_matrix *queries,
-                                void *codes, kw_coded_query *coded, kw_error *error) {
-    const kw_encode_arguments arguments = {
-        .points = *queries, .order = {queries->rows, 1}, .codes = codes, .queries = coded};
+kw_status kw_gpu_encode_queries(kw_gpu *gpu, const kw_gpu_sketch *sketch,
+                                const kw_round_arguments *round, kw_error *error) {
+    kw_encode_arguments arguments = {.points = round->queries,
+                                     .order = {round->chosen_count, 1},
+                                     .chosen = round->chosen,
+                                     .codes = round->query_codes,
+                                     .queries = round->coded_queries};
+    arguments.points.rows = round->chosen_count;
     return encode(gpu, sketch, arguments, error);
 }
 

@@ -12,7 +12,7 @@ typedef struct kw_gpu_sketch {
     int64_t bytes;
     double *centre;
     void *codes;   /* in the order of kw_shuffle_of(rows) */
-    float *biases; /* likewise */
+    float *biases; /* likewise, and padded to whole tiles */
 } kw_gpu_sketch;
 
 /* Whether the screen can take this part at all. */
@@ -28,9 +28,9 @@ kw_status kw_gpu_sketch_make(kw_gpu *gpu, const kw_matrix *base, kw_metric metri
 kw_status kw_gpu_fit_frame(kw_gpu *gpu, const kw_matrix *base, kw_gpu_sketch *sketch,
                            kw_error *error);
 
-/* Codes queries in the sketch's frame, in their own order. */
-kw_status kw_gpu_encode_queries(kw_gpu *gpu, const kw_gpu_sketch *sketch, const kw_matrix *queries,
-                                void *codes, kw_coded_query *coded, kw_error *error);
+/* Codes the queries that take part in a round, in the sketch's frame. */
+kw_status kw_gpu_encode_queries(kw_gpu *gpu, const kw_gpu_sketch *sketch,
+                                const kw_round_arguments *round, kw_error *error);
 
 /* The same for k-means, which needs less of each point. */
 kw_status kw_gpu_encode_sized(kw_gpu *gpu, const kw_gpu_sketch *sketch, const kw_matrix *points,

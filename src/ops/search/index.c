@@ -59,8 +59,12 @@ static void clear_parts(kw_device *device, kw_part *parts, int64_t count) {
     }
 }
 
-static int64_t parts_needed(const kw_view *points) {
-    return kw_max(1, kw_ceil_div(points->shape[0], kw_part_rows(points->shape[1])));
+/* Borrowed points that have to be staged are staged a whole part at a time. */
+static int64_t parts_needed(const kw_device *device, const kw_view *points, bool borrowed) {
+    const bool large = device->table->search->likes_large_parts &&
+                       !(borrowed && kw_needs_staging(device, points, KW_ADJACENT_COLUMNS));
+    const int64_t rows = (large ? kw_large_part_rows : kw_part_rows)(points->shape[1]);
+    return kw_max(1, kw_ceil_div(points->shape[0], rows));
 }
 
 /* A list that leaves `kept` entries zeroed, then cuts `points`, numbered from `first`, into `count`
@@ -131,7 +135,7 @@ static kw_status new_index(kw_context *context, const kw_array *base, bool is_cu
     if (options->formula &&
         kw_formula_metric(context, options->formula, points->shape[1], &formula, error))
         return error->status;
-    const int64_t part_count = is_cut ? parts_needed(points) : 1;
+    const int64_t part_count = is_cut ? parts_needed(context->device, points, options->borrow) : 1;
     kw_part *parts = list_parts(&context->memory, 0, points, 0, part_count, error);
     kw_index *index = parts ? kw_allocate(&context->memory, sizeof *index, error) : NULL;
     if (!index) {
@@ -246,7 +250,7 @@ static kw_status run_add(kw_task *task, kw_device *device, kw_error *error) {
     if (points->shape[0] == 0) return KW_OK;
     const int64_t kept = parts_to_keep(index, points->shape[0]);
     const int64_t absorbed = index->part_count - kept;
-    const int64_t added = parts_needed(points); /* 1 if any are absorbed */
+    const int64_t added = parts_needed(device, points, false); /* 1 if any are absorbed */
     kw_part *parts = list_parts(device->host.memory, kept, points, index->count, added, error);
     if (!parts) return KW_NO_MEMORY;
 

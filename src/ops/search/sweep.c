@@ -60,10 +60,13 @@ static int64_t points_per_block(const kw_index *index, const kw_view *points) {
     const kw_device *device = index->context->device;
     const kw_view point = kw_view_slice(points, 0, 1);
     const int64_t sketch = index->method == KW_METHOD_AUTO ? 2 * index->columns : 0;
-    const int64_t bytes =
-        kw_size_sum(kw_stream_weight(device, &point, KW_ADJACENT_COLUMNS), sketch + 32);
-    return even_rows(points->shape[0],
-                     kw_min(kw_part_rows(index->columns), kw_stream_room(device) / 4 * 3 / bytes));
+    const int64_t staged = kw_stream_weight(device, &point, KW_ADJACENT_COLUMNS);
+    /* The bound on memory has room for a sketch that is no larger than its points. */
+    const bool large =
+        device->table->search->likes_large_parts && staged == 0 && sketch <= kw_view_bytes(&point);
+    const int64_t most = (large ? kw_large_part_rows : kw_part_rows)(index->columns);
+    return even_rows(points->shape[0], kw_min(most, kw_stream_room(device) / 4 * 3 /
+                                                        kw_size_sum(staged, sketch + 32)));
 }
 
 /* `source` is the part's points, or a copy of them. A part with a sketch is one block. */

@@ -3,6 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "devices/common/shuffle.h"
+#include "devices/cuda/gpu.h"
+#include "runtime/context.h"
 #include "support/harness.h"
 
 #define OK(call) assert_int_equal(call, KW_OK)
@@ -50,9 +53,27 @@ static double tight_clusters(int64_t row, int64_t column) {
     return 1000 * uniform(row % 3, column) + 1e-3 * uniform(row, column);
 }
 
+/* Of about a thousand points each. */
+static double crowds(int64_t row, int64_t column) {
+    return 1000 * uniform((int64_t)(90 * uniform(row, 99)), column) + 1e-3 * uniform(row, column);
+}
+
 static double duplicates(int64_t row, int64_t column) {
     return uniform(row % 5, column);
 }
+
+enum { LURED_POINTS = 20000 };
+
+/* Row 0 and the next seven that the screen visits are by far the nearest to every third query. */
+static double lures(int64_t row, int64_t column) {
+    const kw_shuffle order = kw_shuffle_of(LURED_POINTS);
+    bool is_lure = row >= LURED_POINTS && row % 3 == 0;
+    for (int64_t i = 0; i < 8; i++) /* each in a group of its own */
+        is_lure |= row == kw_shuffle_row(order, i / 4 * 32 + i % 4 * 2);
+    return uniform(row, column) + (is_lure ? 2 : 0);
+}
+
+typedef enum { CPU, GPU, GPU_BEFORE_HOPPER } searcher;
 
 typedef struct {
     int64_t count;
@@ -85,15 +106,17 @@ static kw_array *sparse_mask(kw_context *context, int64_t count) {
 }
 
 /* Through an index, which always has a sketch. */
-static answer search_on(const char *device, const scenario *test) {
-    const bool is_gpu = strcmp(device, "cuda") == 0;
+static answer search_on(searcher device, const scenario *test) {
+    const bool is_gpu = device != CPU;
     kw_context_options settings;
     kw_context_options_init(&settings, sizeof settings);
     if (is_gpu && test->memory_limit) settings.memory_limit = test->memory_limit;
     kw_context *context = NULL;
-    const kw_status opened = kw_context_create(device, &settings, &context, NULL, 0);
+    const kw_status opened =
+        kw_context_create(is_gpu ? "cuda" : "cpu", &settings, &context, NULL, 0);
     if (opened == KW_UNAVAILABLE) skip();
     OK(opened);
+    if (device == GPU_BEFORE_HOPPER) kw_gpu_of(context->device)->is_hopper = false;
 
     kw_index_options index_options;
     kw_index_options_init(&index_options, sizeof index_options);
@@ -133,8 +156,7 @@ static answer search_on(const char *device, const scenario *test) {
     return found;
 }
 
-static void check(scenario test) {
-    const answer found = search_on("cuda", &test), expected = search_on("cpu", &test);
+static void compare(scenario test, answer found, answer expected) {
     assert_int_equal(found.count, expected.count);
     assert_int_equal(memcmp(found.indices, expected.indices, (size_t)found.count * 8), 0);
     assert_int_equal(memcmp(found.distances, expected.distances, (size_t)found.count * 8), 0);
@@ -145,6 +167,12 @@ static void check(scenario test) {
         fail_msg("metric %d took another way: %s", test.metric, found.explanation);
     test_free(found.distances);
     test_free(found.indices);
+}
+
+static void check(scenario test) {
+    const answer found = search_on(GPU, &test), expected = search_on(CPU, &test);
+    compare(test, found, expected);
+    compare(test, search_on(GPU_BEFORE_HOPPER, &test), expected);
     test_free(expected.distances);
     test_free(expected.indices);
 }
@@ -154,10 +182,48 @@ static const kw_metric SCREENED[] = {KW_EUCLIDEAN, KW_COSINE, KW_DOT};
 /* Depths around a chunk, a step, a slab, and the most that keeps the queries on chip. */
 static void every_depth_is_screened(void **state) {
     (void)state;
-    const int64_t depths[] = {7, 9, 17, 64, 65, 192, 193, 300};
+    const int64_t depths[] = {7, 17, 33, 64, 65, 129, 192, 193, 300, 321};
     for (int i = 0; i < COUNT_OF(depths); i++)
         check((scenario){uniform, SCREENED[i % 3], 9001, 129, depths[i], 5,
                          .expected = SCREEN_ALONE});
+}
+
+/* Counts around the rows of each nest. */
+static void any_number_of_queries_is_screened(void **state) {
+    (void)state;
+    const int64_t counts[] = {1, 8, 9, 16, 17, 256, 257};
+    for (int i = 0; i < COUNT_OF(counts); i++)
+        check((scenario){uniform, SCREENED[i % 3], 9001, counts[i], 41 + 8 * i, 7,
+                         .expected = SCREEN_ALONE});
+}
+
+static void a_large_k_is_screened(void **state) {
+    (void)state;
+    check((scenario){uniform, KW_EUCLIDEAN, 60000, 140, 24, 1000, .expected = SCREEN_ALONE});
+    check((scenario){uniform, KW_COSINE, 90000, 3, 24, 2500, .expected = SCREEN_ALONE});
+}
+
+static void a_missed_guess_is_found_out(void **state) {
+    (void)state;
+    const int64_t counts[] = {1, 40, 200};
+    for (int i = 0; i < COUNT_OF(counts); i++)
+        check((scenario){lures, KW_EUCLIDEAN, LURED_POINTS, counts[i] + 1, 24, 10,
+                         .expected = SCREEN_ALONE});
+}
+
+static void crowds_get_longer_lists(void **state) {
+    (void)state;
+    check((scenario){crowds, KW_EUCLIDEAN, 90000, 150, 20, 10, .expected = SCREEN_ALONE});
+}
+
+/* Counts around a tile's sides, and fewer points than are asked for. */
+static void a_short_base_is_answered_at_once(void **state) {
+    (void)state;
+    const source sources[] = {uniform, strays, duplicates};
+    const int64_t points[] = {1, 127, 129, 700}, ks[] = {1, 3, 16, 17, 32};
+    for (int i = 0; i < 12; i++)
+        check((scenario){sources[i % 3], (kw_metric)(i / 2), points[i % 4], 63 + i % 3, 5 + 3 * i,
+                         ks[i % 5], .masked = i == 7, .expected = ANY_WAY});
 }
 
 /* Several tiles for each block, so that the pipeline runs on between them. */
@@ -230,6 +296,11 @@ int main(int count, char **arguments) {
     if (count > 1) cmocka_set_test_filter(arguments[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_depth_is_screened),
+        cmocka_unit_test(any_number_of_queries_is_screened),
+        cmocka_unit_test(a_large_k_is_screened),
+        cmocka_unit_test(a_missed_guess_is_found_out),
+        cmocka_unit_test(a_short_base_is_answered_at_once),
+        cmocka_unit_test(crowds_get_longer_lists),
         cmocka_unit_test(blocks_take_runs_of_tiles),
         cmocka_unit_test(awkward_bases_stay_on_the_screen),
         cmocka_unit_test(odd_queries_are_answered),

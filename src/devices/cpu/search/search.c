@@ -334,4 +334,4 @@ static void discard(kw_device *device, kw_sketch *unwanted) {
     kw_sketch_destroy(unwanted);
 }
 
-const kw_search_table kw_cpu_search = {sketch, discard, search};
+const kw_search_table kw_cpu_search = {.sketch = sketch, .discard = discard, .search = search};

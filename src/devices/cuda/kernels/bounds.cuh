@@ -1,4 +1,4 @@
-/* The screen's test. With q' and x' the codes of a query and a point, the tensor cores compute
+/* The screen's test. With q' and x' the codes of a query and a point, the screen computes
  *
  *     score = bias(x) + q' . x'
  *
@@ -46,22 +46,34 @@ KW_DEVICE float point_bias(kw_metric metric, int64_t columns, double squares, do
     return __double2float_ru(bias + score_slack(columns) * (fabs(bias) + products));
 }
 
+/* The least score of a point within `reach` of the query, in the frame. */
+KW_DEVICE double least_score(const kw_coded_query &coded, int64_t columns, double reach) {
+    reach += coded.error;
+    return ((1 - score_slack(columns)) * coded.squares - (1 + SPLIT + 0x1p-40) * reach * reach) / 2;
+}
+
 /* Above -infinity, so that masked points never pass. It is NaN, which nothing passes, only for a
  * query whose every key is NaN. */
-KW_DEVICE float query_threshold(const kw_round_arguments &round, int query, double bound) {
-    const kw_coded_query &coded = round.coded_queries[query];
+KW_DEVICE float query_threshold(const kw_round_arguments &round, int place, double bound) {
+    const kw_coded_query &coded = round.coded_queries[place];
     const int64_t columns = round.base.columns;
-    double least;
-    if (round.metric == KW_DOT) {
-        least = KW_CODE_GAIN * kw_frame_least_dot(&coded.dot, columns, round.scale, bound);
-    } else {
-        const double reach =
-            kw_frame_reach(round.metric, columns, round.scale, bound) + coded.error;
-        least =
-            ((1 - score_slack(columns)) * coded.squares - (1 + SPLIT + 0x1p-40) * reach * reach) /
-            2;
-    }
+    const double least =
+        round.metric == KW_DOT
+            ? KW_CODE_GAIN * kw_frame_least_dot(&coded.dot, columns, round.scale, bound)
+            : least_score(coded, columns,
+                          kw_frame_reach(round.metric, columns, round.scale, bound));
     return least < -FLT_MAX ? -FLT_MAX : __double2float_rd(least);
+}
+
+/* About the threshold that a point with this score would give as the bound, and seldom more. Only
+ * speed rests on it. The point is taken to be as large as the query, or as their distance. */
+KW_DEVICE float likely_threshold(const kw_round_arguments &round, int place, float score) {
+    if (round.metric == KW_DOT) return score - fabsf(score) * 0x1p-8F;
+    const kw_coded_query &coded = round.coded_queries[place];
+    const int64_t columns = round.base.columns;
+    const double gap = coded.squares - 2 * double(score), squares = fmax(coded.squares, gap);
+    const double hidden_by_bias = (0x1p-24 / SPLIT + 2 * score_slack(columns)) * squares;
+    return float(least_score(coded, columns, sqrt(fmax(gap + hidden_by_bias, 0.0)) + coded.error));
 }
 
 #endif

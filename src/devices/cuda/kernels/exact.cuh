@@ -14,26 +14,33 @@ static __device__ __noinline__ double cosine_unit(const kw_matrix &matrix, const
     return kw_cosine_unit(largest);
 }
 
-/* The reference's key, by one thread, for a metric that has a screen. The base's row is the one
- * expected to be far from the cache. */
+/* Asks for a row's lines up to some way past `column`; `fetched` counts its bytes so far. */
+KW_DEVICE void fetch_ahead(const kw_matrix &matrix, const char *row, int column, int &fetched) {
+    constexpr int LINE = 128, AHEAD = 4 * LINE;
+    const int size = int(kw_type_size(matrix.type));
+    for (; fetched < min(column * size + AHEAD, int(matrix.columns) * size); fetched += LINE)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(row + fetched));
+}
+
+/* The reference's key, by one thread. */
 KW_DEVICE double exact_key(kw_metric metric, const kw_matrix &queries, int64_t query,
                            const kw_matrix &base, int64_t row) {
-    constexpr int RUN = 16, LINE = 128, AHEAD = 4 * LINE;
+    constexpr int RUN = 16;
     const char *q_row = kw_matrix_row(&queries, query);
     const char *x_row = kw_matrix_row(&base, row);
     const bool is_cosine = metric == KW_COSINE;
     const double q_unit = is_cosine ? cosine_unit(queries, q_row) : 1;
     const double x_unit = is_cosine ? cosine_unit(base, x_row) : 1;
-    const int columns = int(base.columns), size = int(kw_type_size(base.type));
+    const int columns = int(base.columns);
 
     double sum = 0, q_squares = 0, x_squares = 0;
-    for (int first = 0, fetched = 0; first < columns; first += RUN) {
-        for (; fetched < min(first * size + AHEAD, columns * size); fetched += LINE)
-            asm volatile("prefetch.global.L2 [%0];" ::"l"(x_row + fetched));
+    for (int first = 0, q_fetched = 0, x_fetched = 0; first < columns; first += RUN) {
+        fetch_ahead(queries, q_row, first, q_fetched);
+        fetch_ahead(base, x_row, first, x_fetched);
         double q[RUN], x[RUN];
         read_run(q, queries, q_row, first);
         read_run(x, base, x_row, first);
-        /* The zeros past the end change no sum of squares, but could turn a product's -0 to +0. */
+        /* The zeros past the end change no fold of gaps, but could turn a product's -0 to +0. */
         if (is_cosine) {
 #pragma unroll
             for (int i = 0; i < RUN; i++) {
@@ -43,14 +50,17 @@ KW_DEVICE double exact_key(kw_metric metric, const kw_matrix &queries, int64_t q
                 x_squares = fma(x[i], x[i], x_squares);
             }
         }
-        if (kw_metric_fold(metric) == KW_FOLD_PRODUCT) {
+        const auto fold = [&](kw_fold kind) {
 #pragma unroll
             for (int i = 0; i < RUN; i++)
-                if (first + i < columns) sum = kw_fold_step(KW_FOLD_PRODUCT, sum, q[i], x[i]);
-        } else {
-#pragma unroll
-            for (int i = 0; i < RUN; i++)
-                sum = kw_fold_step(KW_FOLD_SQUARED_GAP, sum, q[i], x[i]);
+                if (kind != KW_FOLD_PRODUCT || first + i < columns)
+                    sum = kw_fold_step(kind, sum, q[i], x[i]);
+        };
+        switch (kw_metric_fold(metric)) {
+        case KW_FOLD_PRODUCT: fold(KW_FOLD_PRODUCT); break;
+        case KW_FOLD_SQUARED_GAP: fold(KW_FOLD_SQUARED_GAP); break;
+        case KW_FOLD_GAP: fold(KW_FOLD_GAP); break;
+        default: fold(KW_FOLD_MAX_GAP);
         }
     }
     return kw_metric_key(metric, sum, q_squares * x_squares);

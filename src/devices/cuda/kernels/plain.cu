@@ -17,6 +17,13 @@ __device__ double sum_limit(const Round &round, double bound, double squares) {
     return (bound - 1 + 4 * kw_fold_slack(round.base.columns)) * sqrt(squares);
 }
 
+__device__ void list_pair(const Round &round, int place, double key, uint32_t row) {
+    const int entry = atomicAdd(&round.list_counts[place], 1);
+    if (entry >= round.capacity) return;
+    round.list_keys[place * round.capacity + entry] = key;
+    round.list_rows[place * round.capacity + entry] = row;
+}
+
 /* sums[pair / SCALAR_COLUMNS][pair % SCALAR_COLUMNS], leaving them in registers. */
 __device__ __forceinline__ double sum_of(const ScalarSums<double> &sums, int pair) {
     double sum = 0;
@@ -75,14 +82,25 @@ __device__ __forceinline__ void list_plainly(const Round &round) {
             const int query = queries.numbers[q], row = base.numbers[x];
             const double key = kw_metric_key(round.metric, sum_of(sums, pair),
                                              queries.lengths[q].squares * base.lengths[x].squares);
-            if (is_wanted(round, query, row, key))
-                fill_place(round, query, claim_place(round, query), key, row);
+            if (is_wanted(round, query, row, key)) list_pair(round, first_place + q, key, row);
         }
         __syncthreads();
     }
 }
 
 } // namespace
+
+/* For queries too few to fill a tile's rows: a thread for each pair. Those of one point are
+ * adjacent, and share its loads. */
+KW_KERNEL __launch_bounds__(KW_FLAT_THREADS, KW_NEST_BLOCKS)
+    kw_plain_pairs(const __grid_constant__ Round round) {
+    const int pair = int(grid_thread()), place = pair % round.chosen_count;
+    const int position = round.first + pair / round.chosen_count;
+    if (position >= round.end) return;
+    const int query = chosen_query(round, place), row = int(kw_shuffle_row(round.order, position));
+    const double key = exact_key(round.metric, round.queries, query, round.base, row);
+    if (is_wanted(round, query, row, key)) list_pair(round, place, key, row);
+}
 
 #define KW_PLAIN_KERNEL(name, fold)                                                                \
     KW_KERNEL __launch_bounds__(KW_SCALAR_THREADS, KW_NEST_BLOCKS)                                 \

@@ -1,4 +1,4 @@
-/* What the kernels of a round share: who takes part, which pairs count, and the lists. */
+/* What the kernels of a round share: who takes part, and which pairs count. */
 #ifndef KW_DEVICES_CUDA_KERNELS_ROUND_CUH
 #define KW_DEVICES_CUDA_KERNELS_ROUND_CUH
 
@@ -17,25 +17,27 @@ KW_DEVICE double worst_key(const Round &round, int query) {
     return round.bounds ? round.bounds[query] : round.bound;
 }
 
+/* Whether a pair is neither skipped nor masked. */
+KW_DEVICE bool is_allowed(const Round &round, int query, int row) {
+    const int64_t gap = round.first_index + row - (round.first_query + query);
+    return (gap < round.least_skipped || gap > 0) && (!round.mask || round.mask[row]);
+}
+
 /* Whether a pair belongs in the results as they stand. */
 KW_DEVICE bool is_wanted(const Round &round, int query, int row, double key) {
-    const int64_t index = round.first_index + row, gap = index - (round.first_query + query);
-    if (round.least_skipped <= gap && gap <= 0) return false;
-    if (round.mask && !round.mask[row]) return false;
     const int64_t worst_index = round.k > 0 ? round.indices[(query + 1) * round.k - 1] : -1;
-    return kw_precedes(key, index, worst_key(round, query), worst_index);
+    return kw_precedes(key, round.first_index + row, worst_key(round, query), worst_index) &&
+           is_allowed(round, query, row);
 }
 
-KW_DEVICE int claim_place(const Round &round, int query) {
-    return atomicAdd(&round.list_counts[query], 1);
+/* Scores as integers of the same order, all above 0. */
+KW_DEVICE uint32_t score_bits(float score) {
+    const uint32_t bits = __float_as_uint(score);
+    return bits >> 31 ? ~bits : bits | 1U << 31;
 }
 
-/* False if the list has overflowed. */
-KW_DEVICE bool fill_place(const Round &round, int query, int place, double key, uint32_t row) {
-    if (place >= round.capacity) return false;
-    round.list_keys[query * round.capacity + place] = key;
-    round.list_rows[query * round.capacity + place] = row;
-    return true;
+KW_DEVICE float score_of_bits(uint32_t bits) {
+    return __uint_as_float(bits >> 31 ? bits ^ 1U << 31 : ~bits);
 }
 
 #endif

@@ -1,5 +1,5 @@
-/* The arguments of the search kernels: sketch.cu, screen.cu, plain.cu and settle.cu. Valid in C and
- * in CUDA; docs/cuda.md describes the method.
+/* The arguments of the search kernels: sketch.cu, screen.cu, plain.cu, settle.cu and short_base.cu.
+ * Valid in C and in CUDA; docs/cuda.md describes the method.
  *
  * A "row" numbers a point within its part, and a "position" within the part's shuffled order. Both
  * are under 2^KW_POSITION_BITS. */
@@ -18,13 +18,12 @@ enum {
     /* Multiplies the frame's scale, which puts typical values 2^11 under f16's largest and 2^19
      * over its least normal one. */
     KW_CODE_GAIN = 32,
-    /* Candidates past the best k that are re-ranked at once: they usually spare a second pass. */
-    KW_SPARE_CANDIDATES = 6,
+    KW_SCOUT_GROUP = 8, /* the fewest positions that share a slot of the scout */
     /* kw_settle mostly waits on loads, so it keeps to the registers that let a multiprocessor hold
-     * this many of its largest blocks. */
-    KW_SETTLE_BLOCKS = 5,
-    KW_SETTLE_THREADS = 128,
-    KW_SETTLE_BYTES = 20 /* of shared memory, for each place in a list */
+     * this many of its threads. */
+    KW_SETTLE_THREADS = 640,
+    KW_SETTLE_BYTES = 20, /* of shared memory, for each entry of its room */
+    KW_KEYED_BYTES = 12   /* of a key and a row */
 };
 
 /* The chunks in a row of codes. */
@@ -59,12 +58,13 @@ typedef struct kw_sample_arguments {
 typedef struct kw_encode_arguments {
     kw_matrix points;
     kw_shuffle order;
+    const int32_t *chosen; /* each position's row, in place of `order`; or NULL */
     kw_metric metric;
-    int32_t lanes; /* that share a row: a power of two, up to a warp */
-    const double *centre;
+    int32_t lanes;        /* that share a row: a power of two, up to a warp */
+    const double *centre; /* aligned, with room for whole chunks */
     double scale;
     void *codes;             /* (positions, chunks) */
-    float *biases;           /* for a base, or NULL */
+    float *biases;           /* for a base, padded to whole tiles; or NULL */
     kw_coded_query *queries; /* for queries, or NULL */
     kw_code_size *sizes;     /* for k-means, or NULL */
 } kw_encode_arguments;
@@ -85,6 +85,12 @@ typedef struct kw_results_arguments {
     int64_t *indices;
 } kw_results_arguments;
 
+/* A pair that passed the screen. */
+typedef struct kw_candidate {
+    alignas(8) float score;
+    uint32_t position;
+} kw_candidate;
+
 /* A pair that a radius search found. */
 typedef struct kw_found {
     double key;
@@ -94,12 +100,14 @@ typedef struct kw_found {
 /* What a round tells the host. It starts as zeros. */
 typedef struct kw_round_report {
     int32_t deferred; /* queries that took nothing from the slice, and must do it another way */
+    int32_t hopeless; /* those of them that the scout kept from the screen */
     int32_t found;
     int32_t reranked;
 } kw_round_report;
 
 /* A round folds a slice of positions into the results of a block of queries. The screen or a plain
- * kernel lists each query's candidates, and kw_settle empties the lists. */
+ * kernel lists each query's candidates, and kw_settle empties the lists. A "place" numbers a query
+ * among those that take part. */
 typedef struct kw_round_arguments {
     kw_metric metric;
     kw_matrix queries, base;
@@ -114,21 +122,31 @@ typedef struct kw_round_arguments {
     int64_t *indices;
 
     double scale;
-    void *query_codes;
+    void *query_codes; /* these three by place */
     kw_coded_query *coded_queries;
+    float *thresholds;
     const void *base_codes;
     const float *biases; /* with the mask applied */
 
-    /* (queries, capacity). A plain kernel lists keys and rows; the screen lists negated scores and
-     * positions. A count past the capacity means that candidates were lost. */
+    /* (places, slot_count), zero between rounds. The scout leaves in each the best score of some
+     * positions, and kw_aim guesses a threshold from the `guess_rank`th best, unless that is 0. */
+    uint32_t *slots;
+    int32_t slot_count; /* a power of two */
+    int32_t guess_rank;
+    int32_t hopeless_slots; /* if so many reach the threshold, no list would hold all that do */
+
+    /* (places, capacity). The screen lists candidates, and a plain kernel keys and rows. A count
+     * past the capacity means that some were lost. */
     int32_t capacity;
+    int32_t room; /* for the keys that kw_settle holds at once; the capacity, in a plain round */
     int32_t *list_counts;
+    kw_candidate *candidates;
     double *list_keys;
     uint32_t *list_rows;
 
     int32_t first, end;    /* the slice */
     int32_t span;          /* positions for each block along the grid's second axis */
-    const int32_t *chosen; /* the queries that take part; NULL, as the screen needs, for all */
+    const int32_t *chosen; /* the queries that take part; NULL for all */
     int32_t chosen_count;
     bool screened;
     int32_t rerank_limit; /* doubtful candidates past which plain tiles are quicker */
@@ -137,5 +155,10 @@ typedef struct kw_round_arguments {
     int32_t *deferred;
     kw_found *found;
 } kw_round_arguments;
+
+typedef struct kw_hopper_round {
+    kw_tensor_map query_codes, base_codes;
+    kw_round_arguments round;
+} kw_hopper_round;
 
 #endif

@@ -1,4 +1,5 @@
-/* Keeps the running results: a block for each query empties its list into them. */
+/* Keeps the running results. A block for each query sets its threshold before a screen, and empties
+ * its list into them after any round. */
 #include "devices/cuda/kernels/bounds.cuh"
 #include "devices/cuda/kernels/exact.cuh"
 #include "devices/cuda/kernels/round.cuh"
@@ -35,20 +36,54 @@ __device__ Count prefix_length(Count count, Predicate holds) {
     return low;
 }
 
+/* The whole block counts the numbers below `count` for which `holds` is true. */
+template <class Predicate>
+__device__ int count_where(int count, Predicate holds) {
+    int total = 0;
+    for (int first = 0; first < count; first += blockDim.x)
+        total += __syncthreads_count(first + threadIdx.x < count && holds(first + threadIdx.x));
+    return total;
+}
+
+/* The whole block finds the `rank`th greatest of `count` >= `rank` values, `bits(i)`. */
+template <class Bits>
+__device__ uint32_t select(int rank, int count, Bits bits) {
+    __shared__ uint32_t least;
+    if (threadIdx.x == 0) least = UINT32_MAX;
+    uint32_t cut = 0; /* `rank` values or more reach it */
+    for (uint32_t bit = 1U << 31; bit > 0; bit /= 2) {
+        const int reached = count_where(count, [&](int i) { return bits(i) >= (cut | bit); });
+        if (reached >= rank) cut |= bit;
+        if (reached == rank) break;
+    }
+    uint32_t own = UINT32_MAX;
+    for (int i = threadIdx.x; i < count; i += blockDim.x)
+        if (bits(i) >= cut) own = min(own, bits(i));
+    atomicMin(&least, own);
+    __syncthreads();
+    return least;
+}
+
+/* In place of a count: the query must do the slice another way. */
+constexpr int DEFERRED = -1;
+
 /* One query's candidates, in shared memory. The whole block calls each method. */
 struct List {
     const Round &round;
-    int query;
+    int place, query;
     double *keys;
     int64_t *ranks;
     uint32_t *rows;
 
-    __device__ __forceinline__ void load(int count) {
+    /* Takes a plain kernel's list, and sorts it. */
+    __device__ __forceinline__ int load(int count) {
         for (int i = threadIdx.x; i < count; i += blockDim.x) {
-            keys[i] = round.list_keys[query * round.capacity + i];
-            rows[i] = round.list_rows[query * round.capacity + i];
+            keys[i] = round.list_keys[place * round.capacity + i];
+            rows[i] = round.list_rows[place * round.capacity + i];
         }
         __syncthreads();
+        sort(count);
+        return count;
     }
 
     /* A bitonic network whose comparisons all point one way, so that any count will do. */
@@ -71,7 +106,25 @@ struct List {
         }
     }
 
-    /* Turns the screen's entries into keys and rows. */
+    /* Appends the positions of the candidates whose scores' bits lie in [low, high) to the first
+     * `held` entries, as far as there is room. Returns how many there would then be. */
+    __device__ __forceinline__ int gather(int held, int count, uint32_t low, uint32_t high) {
+        __shared__ int end;
+        __syncthreads();
+        if (threadIdx.x == 0) end = held;
+        __syncthreads();
+        for (int i = threadIdx.x; i < count; i += blockDim.x) {
+            const kw_candidate candidate = round.candidates[place * round.capacity + i];
+            const uint32_t bits = score_bits(candidate.score);
+            if (bits < low || bits >= high) continue;
+            const int entry = atomicAdd(&end, 1);
+            if (entry < round.room) rows[entry] = candidate.position;
+        }
+        __syncthreads();
+        return end;
+    }
+
+    /* Turns positions into keys and rows. */
     __device__ __forceinline__ void compute(int first, int end) {
         for (int i = first + threadIdx.x; i < end; i += blockDim.x) {
             const int row = int(kw_shuffle_row(round.order, rows[i]));
@@ -84,35 +137,44 @@ struct List {
         __syncthreads();
     }
 
-    /* What worst_key would be after merging the first k entries, which are sorted. */
-    __device__ __forceinline__ double worst_key_after() const {
+    /* What worst_key would be after merging the entries, which are sorted. */
+    __device__ __forceinline__ double worst_key_after(int count) const {
         const int k = int(round.k);
         const double *held = round.keys + query * round.k;
-        const int taken = prefix_length(k, [&](int i) { return keys[i] < held[k - 1 - i]; });
+        const int taken =
+            prefix_length(min(k, count), [&](int i) { return keys[i] < held[k - 1 - i]; });
         return fmax(taken > 0 ? keys[taken - 1] : -INFINITY,
                     taken < k ? held[k - 1 - taken] : -INFINITY);
     }
 
-    /* Computes the most promising entries, then those that the bound they give still leaves in
-     * doubt. Returns how many entries that makes, or -1 if too many are in doubt. */
+    /* Takes the screen's list. It computes the k best by score and those near them, then any that
+     * the bound they give still leaves in doubt, and sorts them. That bound also shows whether a
+     * guessed threshold let in all that it should. Returns their count, or DEFERRED. */
     __device__ __forceinline__ int rerank(int count) {
-        if (round.k == 0 && count > round.rerank_limit) return -1;
-        int first = 0,
-            end = round.k > 0 ? int(kw_min(count, round.k + KW_SPARE_CANDIDATES)) : count;
-        if (end < count) sort(count);
-        while (first < end) {
-            compute(first, end);
-            if (first > 0 || end == count) break;
-            sort(end);
-            const float threshold = query_threshold(round, query, worst_key_after());
-            const int doubtful =
-                prefix_length(count - end, [&](int i) { return -keys[end + i] >= threshold; });
-            if (doubtful > round.rerank_limit) return -1;
-            first = end;
-            end += doubtful;
-            __syncthreads();
+        const kw_candidate *candidates = round.candidates + place * round.capacity;
+        const bool meets_itself = round.least_skipped <= 0;
+        const int sure = round.k > 0 ? int(kw_min(count, round.k + meets_itself)) : 0;
+        uint32_t low = 0, high = UINT32_MAX;
+        if (0 < sure && sure < count) {
+            const uint32_t last =
+                select(sure, count, [&](int i) { return score_bits(candidates[i].score); });
+            low = min(last, score_bits(likely_threshold(round, place, score_of_bits(last))));
         }
-        return end;
+        for (int held = 0;;) {
+            const int end = gather(held, count, low, high);
+            if (end > round.room || end - sure > round.rerank_limit) return DEFERRED;
+            if (end > held) compute(held, end);
+            if (round.k == 0) return end;
+            if (end > held) sort(end);
+            if (held > 0) return end;
+
+            const float threshold = query_threshold(round, place, worst_key_after(end));
+            if (round.guess_rank > 0 && threshold < round.thresholds[place]) return DEFERRED;
+            if (end == count) return end;
+            held = end;
+            high = low;
+            low = score_bits(threshold) - 1; /* a score of -0 passes a threshold of +0 */
+        }
     }
 
     /* Merges sorted entries into the results, in place: old ones move up, the last first. */
@@ -155,28 +217,49 @@ struct List {
 
 } // namespace
 
-/* Takes capacity * KW_SETTLE_BYTES of shared memory. */
-KW_KERNEL __launch_bounds__(KW_SETTLE_THREADS, KW_SETTLE_BLOCKS)
-    kw_settle(const __grid_constant__ Round round) {
-    extern __shared__ double space[];
-    const int query = chosen_query(round, blockIdx.x);
-    int count = round.list_counts[query];
-    if (count == 0) return;
-    __syncthreads();
-    if (threadIdx.x == 0) round.list_counts[query] = 0;
+KW_KERNEL kw_aim(const __grid_constant__ Round round) {
+    const int place = blockIdx.x;
+    float threshold = query_threshold(round, place, worst_key(round, chosen_query(round, place)));
+    if (round.guess_rank > 0) {
+        uint32_t *slots = round.slots + place * round.slot_count;
+        const uint32_t last =
+            select(round.guess_rank, round.slot_count, [&](int i) { return slots[i]; });
+        const float guess = likely_threshold(round, place, score_of_bits(last));
+        if (last > 0 && guess > threshold) threshold = guess;
 
-    List list = {round, query, space, reinterpret_cast<int64_t *>(space + round.capacity),
-                 reinterpret_cast<uint32_t *>(space + 2 * round.capacity)};
-    if (count <= round.capacity) {
-        list.load(count);
-        if (round.screened) count = list.rerank(count);
+        const int reached = count_where(
+            round.slot_count, [&](int i) { return score_of_bits(slots[i]) >= threshold; });
+        for (int i = threadIdx.x; i < round.slot_count; i += blockDim.x)
+            slots[i] = 0;
+        if (threadIdx.x == 0 && reached >= round.hopeless_slots) {
+            round.list_counts[place] = round.capacity + 1;
+            atomicAdd(&round.report->hopeless, 1);
+        }
     }
-    if (count < 0 || count > round.capacity) {
-        if (threadIdx.x == 0) round.deferred[atomicAdd(&round.report->deferred, 1)] = query;
-    } else if (round.k == 0) {
-        list.hand_over(count);
-    } else {
-        list.sort(count);
-        list.merge(count);
+    if (threadIdx.x == 0) round.thresholds[place] = threshold;
+}
+
+/* Takes room * KW_SETTLE_BYTES of shared memory. */
+KW_KERNEL __launch_bounds__(KW_SETTLE_THREADS, 1) kw_settle(const __grid_constant__ Round round) {
+    extern __shared__ double space[];
+    const int place = blockIdx.x, query = chosen_query(round, place);
+    int count = round.list_counts[place];
+    if (count == 0 && round.guess_rank == 0) return;
+    __syncthreads();
+    if (threadIdx.x == 0) round.list_counts[place] = 0;
+
+    List list = {round,
+                 place,
+                 query,
+                 space,
+                 reinterpret_cast<int64_t *>(space + round.room),
+                 reinterpret_cast<uint32_t *>(space + 2 * round.room)};
+    count = count > round.capacity ? DEFERRED
+            : round.screened       ? list.rerank(count)
+                                   : list.load(count);
+    if (count >= 0) {
+        round.k > 0 ? list.merge(count) : list.hand_over(count);
+    } else if (threadIdx.x == 0) {
+        round.deferred[atomicAdd(&round.report->deferred, 1)] = query;
     }
 }

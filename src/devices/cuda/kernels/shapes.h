@@ -25,6 +25,10 @@ enum {
     KW_HOPPER_BYTES = 224 * 1024,
     KW_MOST_MAP_AXES = 5,
 
+    KW_THIN_THREADS = 128,
+    KW_THIN_ROWS = 16,
+    KW_THIN_BLOCKS = 4, /* on a multiprocessor */
+
     KW_SCALAR_THREADS = 256,
     KW_SCALAR_ROWS = 64,
     KW_SCALAR_COLUMNS = 128

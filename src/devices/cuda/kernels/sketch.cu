@@ -12,7 +12,14 @@ KW_KERNEL kw_sample(const __grid_constant__ kw_sample_arguments job) {
     }
 }
 
+/* No position past the last one passes the screen. */
+KW_DEVICE void pad_biases(float *biases, int64_t positions) {
+    const int64_t position = positions + grid_thread();
+    if (position < kw_round_up(positions, KW_TENSOR_TILE)) biases[position] = -INFINITY;
+}
+
 KW_KERNEL kw_mask(const __grid_constant__ kw_mask_arguments job) {
+    pad_biases(job.masked, job.order.rows);
     for (int64_t i = grid_thread(); i < job.order.rows; i += grid_threads())
         job.masked[i] = job.mask[kw_shuffle_row(job.order, i)] ? job.biases[i] : -INFINITY;
 }
@@ -78,7 +85,9 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
     kw_encode(const __grid_constant__ kw_encode_arguments job) {
     const int64_t columns = job.points.columns, position = grid_thread() >> (__ffs(job.lanes) - 1);
     const bool writes = position < job.points.rows;
-    const int64_t row = kw_shuffle_row(job.order, writes ? position : job.points.rows - 1);
+    const int64_t own = writes ? position : job.points.rows - 1;
+    const int64_t row = job.chosen ? job.chosen[own] : kw_shuffle_row(job.order, own);
+    if (job.biases) pad_biases(job.biases, job.points.rows);
     const Team team = {job.points, kw_matrix_row(&job.points, row), job.lanes,
                        lane() & (job.lanes - 1)};
 
@@ -94,6 +103,8 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
         const int first = chunk * KW_TENSOR_CHUNK;
         double values[KW_TENSOR_CHUNK];
         read_run(values, job.points, team.row, first);
+        const auto centre =
+            reinterpret_cast<const Run<double, KW_TENSOR_CHUNK> *>(job.centre)[chunk];
         struct alignas(16) Chunk {
             __half codes[KW_TENSOR_CHUNK];
         } coded;
@@ -103,7 +114,7 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
             if (is_direction)
                 v *= KW_CODE_GAIN;
             else if (first + i < columns)
-                v = (v - __ldg(&job.centre[first + i])) * job.scale;
+                v = (v - centre.elements[i]) * job.scale;
             coded.codes[i] = to_code(v);
             const double code = widen(coded.codes[i]);
             /* Clamping to a box brings no two points further apart, so it is no error. */

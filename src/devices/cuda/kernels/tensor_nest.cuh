@@ -6,10 +6,7 @@
  *
  * A pack locates the 16-byte chunks of an operand's rows:
  *     bool has(int row, int chunk)              false reads as zeros
- *     const void *address(int row, int chunk)   aligned, in global memory
- * A finish sees each tile twice, from whole warps; `column` is the first of the warp's quarter:
- *     void start(TensorSums &sums, int column)  sets what the products are added to
- *     void end(TensorSums &sums, int column) */
+ *     const void *address(int row, int chunk)   aligned, in global memory */
 #ifndef KW_DEVICES_CUDA_KERNELS_TENSOR_NEST_CUH
 #define KW_DEVICES_CUDA_KERNELS_TENSOR_NEST_CUH
 
@@ -172,17 +169,23 @@ struct TensorCore : pipeline::Swizzled<__half> {
 };
 
 /* Multiplies the tile of `a` at `row` by `tiles` tiles of `b` from `column` on, `chunks` > 0 deep.
- */
-template <class PackA, class PackB, class Finish>
-KW_DEVICE void tensor_nest(const PackA &a, const PackB &b, Finish &finish, int row, int column,
-                           int tiles, int chunks) {
-    const auto first = [&](int tile) { return column + tile * KW_TENSOR_TILE; };
+ * It calls start(tile) before each tile's products, and end(sums, tile) after them. */
+template <class PackA, class PackB, class Start, class End>
+KW_DEVICE void tensor_nest(const PackA &a, const PackB &b, int row, int column, int tiles,
+                           int chunks, Start start, End end) {
     slab_nest<TensorCore>(
         tiles, chunks * KW_TENSOR_CHUNK,
         [&](unsigned to, int slab) { tensor::copy_slab(to, a, row, slab); },
-        [&](unsigned to, int slab, int tile) { tensor::copy_slab(to, b, first(tile), slab); },
-        [&](TensorSums &sums, int tile) { finish.start(sums, first(tile) + tensor_warp_column()); },
-        [&](TensorSums &sums, int tile) { finish.end(sums, first(tile) + tensor_warp_column()); });
+        [&](unsigned to, int slab, int tile) {
+            tensor::copy_slab(to, b, column + tile * KW_TENSOR_TILE, slab);
+        },
+        [&](TensorSums &sums, int tile) {
+            start(tile);
+#pragma unroll
+            for (int i = 0; i < TENSOR_ROWS * TENSOR_COLUMNS; i++)
+                sums[i / TENSOR_COLUMNS][i % TENSOR_COLUMNS] = 0;
+        },
+        end);
 }
 
 #endif

@@ -321,4 +321,5 @@ static kw_status search_part(kw_device *device, const kw_search_job *job, kw_err
     return kw_portable_find(kw_portable_of(device), job, NULL, error);
 }
 
-const kw_search_table kw_portable_search = {sketch, discard, search_part};
+const kw_search_table kw_portable_search = {
+    .sketch = sketch, .discard = discard, .search = search_part};
