@@ -19,6 +19,16 @@ static inline int kw_pop_bit(uint64_t *mask) {
     return (int)bit;
 }
 
+static inline int kw_count_bits(uint64_t mask) {
+#if defined(__POPCNT__) || defined(__aarch64__)
+    return __builtin_popcountll(mask);
+#else
+    mask -= mask >> 1 & 0x5555555555555555;
+    mask = (mask & 0x3333333333333333) + (mask >> 2 & 0x3333333333333333);
+    return (int)(((mask + (mask >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56);
+#endif
+}
+
 /* The low `count` bits, for a count of 1 to 64. */
 static inline uint64_t kw_low_bits(int64_t count) {
     return UINT64_MAX >> (64 - count);

@@ -216,6 +216,88 @@ static void points_may_be_very_long(void **state) {
     check_shape((search_case){.n = 9, .m = 2, .d = 70001, .k = 2}, GAUSSIAN);
 }
 
+/* Nothing repays a sketch, so a CPU screens the rows as they are: in several slabs, if long. */
+static void few_queries_are_screened(void **state) {
+    (void)state;
+    kw_context *context = open_with_threads(1);
+    const bool screens = is_cpu(context);
+    for (int round = 0; screens && round < 3 * (KW_DOT + 1); round++) {
+        search_case search = {.n = 1100, .m = 1 + round % 4, .d = round % 5 ? 75 : 1030, .k = 3};
+        search.metric = (kw_metric)(round / 3);
+        search.base_type = search.query_type = (kw_type)(round % 3);
+        if (search.metric == KW_CHEBYSHEV) continue;
+        double *points =
+            make_points(&(random_state){1}, GAUSSIAN, search.n + search.m, search.d, 1);
+        search.base = points;
+        search.queries = points + search.n * search.d;
+        answer expected = run_reference(&search);
+        expect_answer(run_search(context, &search), &expected, "few queries");
+        assert_true(share_computed(context) < 0.1);
+        free_answer(&expected);
+        free(points);
+    }
+    kw_context_destroy(context);
+    if (!screens) skip();
+}
+
+/* Each point holds the same values in another order, and the queries' columns are all alike. So
+ * the points tie but for rounding, which differs between f32 and the reference. */
+static void rounding_hides_no_neighbour(void **state) {
+    (void)state;
+    enum { N = 3000, M = 3, D = 70, TIED = 12 };
+    kw_context *context = open_device(NULL);
+    random_state random = {5};
+    double *points = make_points(&random, GAUSSIAN, N + M, D, 1), values[D];
+    for (int64_t c = 0; c < D; c++)
+        values[c] = 0.5 + random_uniform(&random);
+    for (int64_t i = 0; i < N; i += N / TIED)
+        for (int64_t c = 0; c < D; c++)
+            points[i * D + c] = values[(c + i / (N / TIED) * 3) % D];
+    for (int64_t i = 0; i < M * D; i++)
+        points[N * D + i] = 0.9 + (double)(int64_t)(i / D) / 7;
+    search_case search = {points, points + N * D, N, M, D, .k = 2};
+    for (int round = 0; round < 2 * (KW_DOT + 1); round++) {
+        search.metric = (kw_metric)(round / 2);
+        search.base_type = search.query_type = round % 2 ? KW_F32 : KW_F64;
+        answer expected = run_reference(&search);
+        check_all_paths(context, search, &expected, 5);
+        free_answer(&expected);
+    }
+    free(points);
+    kw_context_destroy(context);
+}
+
+/* A CPU guesses a long list's bound from evenly spaced rows. For some period, those are the only
+ * near ones, and the guess is too low. */
+static void long_lists_are_filled(void **state) {
+    (void)state;
+    enum { N = 1200, M = 2, D = 13 };
+    kw_context *context = open_device(NULL);
+    for (int64_t period = 3; period < 16; period += 2) {
+        double *points = make_points(&(random_state){6}, GAUSSIAN, N + M, D, 1);
+        for (int64_t i = 0; i < N; i++)
+            points[i * D] += i % period ? 100 : 0;
+        const search_case search = {points, points + N * D, N, M, D, .k = 50};
+        answer expected = run_reference(&search);
+        check_all_paths(context, search, &expected, (uint64_t)period);
+        free_answer(&expected);
+        free(points);
+    }
+    kw_context_destroy(context);
+}
+
+static void few_points_serve_many_queries(void **state) {
+    (void)state;
+    for (int64_t kind = 0; kind < SPREAD_COUNT; kind++) {
+        const search_case search = {.n = 1 + 7 * kind,
+                                    .m = 333,
+                                    .d = 3,
+                                    .k = kind % 2 ? 60 : 4,
+                                    .metric = (kw_metric)((kind + 5) % (KW_DOT + 1))};
+        check_shape(search, (spread)kind);
+    }
+}
+
 static void radius_may_hold_millions(void **state) {
     (void)state;
     check_shape((search_case){.n = 4000, .m = 330, .d = 1, .bound = &(double){3}}, GAUSSIAN);
@@ -245,6 +327,10 @@ int main(void) {
         cmocka_unit_test(few_dimensions_are_ordered),
         cmocka_unit_test(k_may_be_huge),
         cmocka_unit_test(points_may_be_very_long),
+        cmocka_unit_test(few_queries_are_screened),
+        cmocka_unit_test(rounding_hides_no_neighbour),
+        cmocka_unit_test(long_lists_are_filled),
+        cmocka_unit_test(few_points_serve_many_queries),
         cmocka_unit_test(radius_may_hold_millions),
     };
     return run_on_each_device("search properties", tests, COUNT_OF(tests));

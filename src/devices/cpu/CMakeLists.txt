@@ -34,10 +34,13 @@ target_sources(kernweld_objects PRIVATE
   mlp/mlp.c
   mlp/passes.c
 
+  search/best.c
   search/encoder.c
   search/exact.c
+  search/ladder.c
   search/projection.c
   search/reference.c
+  search/rough.c
   search/scout.c
   search/screen.c
   search/search.c
@@ -55,6 +58,7 @@ function(kw_add_kernels isa)
     kernels/floats.c
     kernels/means.c
     kernels/primitives.c
+    kernels/rough.c
     kernels/tiles.c
     kernels/wide.c
   )

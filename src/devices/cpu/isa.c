@@ -14,9 +14,9 @@ static bool always(void) {
 }
 
 #define KERNELS(isa)                                                                               \
-    &kw_tiles_##isa, &kw_wide_kernels_##isa, &kw_code_kernels_##isa, &kw_mean_kernels_##isa,       \
-        kw_primitives_##isa, kw_distance_kernels_##isa, kw_float_kernels_##isa,                    \
-        &kw_dense_kernels_##isa, kw_box_kernels_##isa
+    &kw_tiles_##isa, &kw_wide_kernels_##isa, &kw_code_kernels_##isa, &kw_rough_kernels_##isa,      \
+        &kw_mean_kernels_##isa, kw_primitives_##isa, kw_distance_kernels_##isa,                    \
+        kw_float_kernels_##isa, &kw_dense_kernels_##isa, kw_box_kernels_##isa
 
 const kw_isa kw_isas[] = {
 #if defined(KW_AMX_KERNELS)

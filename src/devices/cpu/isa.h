@@ -9,6 +9,7 @@
 #include "devices/cpu/kernels/floats.h"
 #include "devices/cpu/kernels/means.h"
 #include "devices/cpu/kernels/primitives.h"
+#include "devices/cpu/kernels/rough.h"
 #include "devices/cpu/kernels/tiles.h"
 #include "devices/cpu/kernels/wide.h"
 
@@ -19,6 +20,7 @@ typedef struct kw_isa {
     const kw_tiles *tiles;
     const kw_wide_kernels *wide;
     const kw_code_kernels *codes;
+    const kw_rough_kernels *rough;
     const kw_mean_kernels *means;
     const kw_primitives *const *primitives; /* by a formula's type */
     const kw_distance_kernels *distances;   /* likewise */

@@ -1,5 +1,6 @@
 #include "devices/cpu/kernels/wide.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "devices/cpu/simd/simd.h"
@@ -169,6 +170,98 @@ static void squared_gaps(double sums[KW_GAP_ROWS], const char *query,
     }
 }
 
+KW_INLINE void products_as(kw_type type, double *sums, double *squares, const char *query,
+                           const char *const *rows, int64_t cells) {
+    enum { VECTORS = KW_GAP_ROWS / LANES64 };
+    const int64_t size = kw_type_size(type);
+    vec sum[VECTORS], square[VECTORS];
+    KW_UNROLL for (int v = 0; v < VECTORS; v++) {
+        sum[v] = square[v] = vec_zero();
+    }
+    int64_t c = 0;
+    for (; c + LANES64 <= cells; c += LANES64) {
+        double q[LANES64];
+        vec_store(q, f64_load_as(type, query + c * size));
+        KW_UNROLL for (int v = 0; v < VECTORS; v++) {
+            vec x[LANES64];
+            KW_UNROLL for (int j = 0; j < LANES64; j++) {
+                x[j] = f64_load_as(type, rows[v * LANES64 + j] + c * size);
+            }
+            f64_transpose(x);
+            KW_UNROLL for (int j = 0; j < LANES64; j++) {
+                sum[v] = f64_fma(f64_set(q[j]), x[j], sum[v]);
+                square[v] = f64_fma(x[j], x[j], square[v]);
+            }
+        }
+    }
+    KW_UNROLL for (int64_t v = 0; v < VECTORS; v++) {
+        vec_store(sums + v * LANES64, sum[v]);
+        vec_store(squares + v * LANES64, square[v]);
+    }
+    for (; c < cells; c++)
+        for (int j = 0; j < KW_GAP_ROWS; j++) {
+            const double x = load_one(type, rows[j] + c * size);
+            sums[j] = fma(load_one(type, query + c * size), x, sums[j]);
+            squares[j] = fma(x, x, squares[j]);
+        }
+}
+
+static void products(double sums[KW_GAP_ROWS], double squares[KW_GAP_ROWS], const char *query,
+                     const char *const rows[KW_GAP_ROWS], kw_type type, int64_t cells) {
+    switch (type) {
+    case KW_F64: products_as(KW_F64, sums, squares, query, rows, cells); break;
+    case KW_F32: products_as(KW_F32, sums, squares, query, rows, cells); break;
+    case KW_F16: products_as(KW_F16, sums, squares, query, rows, cells); break;
+    case KW_U8: products_as(KW_U8, sums, squares, query, rows, cells); break;
+    default: products_as(KW_I8, sums, squares, query, rows, cells);
+    }
+}
+
+static void clear_rungs(char *rungs, int64_t count, double key) {
+    for (int64_t rung = 0; rung < count; rung++, rungs += TILE_BYTES + TILE_BYTES) {
+        KW_UNROLL for (int at = 0; at < TILE_BYTES; at += VEC_BYTES) {
+            vec_store(rungs + at, f64_set(key));
+            vec_store(rungs + TILE_BYTES + at, i32_set(-1));
+        }
+    }
+}
+
+/* kw_metric_key, bit for bit. */
+KW_INLINE vec keys_of(kw_metric metric, vec sums, const kw_length *length, const double *others) {
+    if (metric == KW_EUCLIDEAN) return f64_sqrt(sums);
+    if (metric == KW_DOT) return f64_mul(sums, f64_set(-1));
+    if (metric != KW_COSINE) return sums;
+    const vec squares = f64_mul(f64_set(length->squares), vec_load(others));
+    vec keys = f64_sub(f64_set(1), f64_div(sums, f64_sqrt(squares)));
+    keys = f64_if_below(keys, vec_zero(), vec_zero(), keys);
+    keys = f64_if_below(f64_set(2), keys, f64_set(2), keys);
+    return f64_if_below(squares, f64_set(DBL_TRUE_MIN), f64_set(1), keys);
+}
+
+/* From the rung that a key takes on, each gets what stood on the one before. */
+static void climb(char *rungs, int64_t k, kw_metric metric, const double *sums, kw_range rows,
+                  const kw_length *lengths, const double *squares) {
+    for (int64_t row = rows.first; row < kw_range_end(rows); row++, sums += WIDTH) {
+        vec own[TILE_VECTORS], key[TILE_VECTORS], index[TILE_VECTORS];
+        KW_UNROLL for (int64_t v = 0; v < TILE_VECTORS; v++) {
+            key[v] = own[v] =
+                keys_of(metric, vec_load(sums + v * LANES64), lengths + row, squares + v * LANES64);
+            index[v] = vec_splat64(&row);
+        }
+        char *rung = rungs;
+        for (int64_t left = kw_min(k, row + 1); left > 0; left--, rung += TILE_BYTES + TILE_BYTES) {
+            KW_UNROLL for (int64_t v = 0; v < TILE_VECTORS; v++) {
+                char *at = rung + v * VEC_BYTES;
+                const vec old = vec_load(at), old_index = vec_load(at + TILE_BYTES);
+                vec_store(at, f64_if_below(own[v], old, key[v], old));
+                vec_store(at + TILE_BYTES, f64_if_below(own[v], old, index[v], old_index));
+                key[v] = f64_if_below(own[v], old, old, key[v]);
+                index[v] = f64_if_below(own[v], old, old_index, index[v]);
+            }
+        }
+    }
+}
+
 static double dot(const double *a, const double *b, int64_t count) {
     vec even = vec_zero();
     vec odd = vec_zero();
@@ -179,5 +272,5 @@ static double dot(const double *a, const double *b, int64_t count) {
     return f64_sum(f64_add(even, odd));
 }
 
-const kw_wide_kernels FOR_ISA(kw_wide_kernels) = {widen,       pack_panel,   scale_panel,
-                                                  select_sums, squared_gaps, dot};
+const kw_wide_kernels FOR_ISA(kw_wide_kernels) = {
+    widen, pack_panel, scale_panel, select_sums, squared_gaps, products, clear_rungs, climb, dot};

@@ -2,8 +2,8 @@
 #ifndef KW_DEVICES_CPU_KERNELS_WIDE_H
 #define KW_DEVICES_CPU_KERNELS_WIDE_H
 
+#include "devices/common/metric.h"
 #include "devices/cpu/nest.h"
-#include "kernweld.h"
 
 enum { KW_GAP_ROWS = 16 };
 
@@ -27,6 +27,19 @@ typedef struct kw_wide_kernels {
     /* The squared-gap fold of one query with each row, all of one type. Nothing is packed. */
     void (*squared_gaps)(double sums[KW_GAP_ROWS], const char *query,
                          const char *const rows[KW_GAP_ROWS], kw_type type, int64_t cells);
+
+    /* The same for the product fold. Each row's fold with itself goes to `squares`. */
+    void (*products)(double sums[KW_GAP_ROWS], double squares[KW_GAP_ROWS], const char *query,
+                     const char *const rows[KW_GAP_ROWS], kw_type type, int64_t cells);
+
+    /* A rung is a tile's width of keys, and then as many indices. These get index -1. */
+    void (*clear_rungs)(char *rungs, int64_t count, double key);
+
+    /* Enters the keys of a tile's rows, which are numbered as in `rows`, among k rungs that are
+     * best first. A key passes only greater ones. The lengths, by that number, and the columns'
+     * squares are read for KW_COSINE alone. */
+    void (*climb)(char *rungs, int64_t k, kw_metric metric, const double *sums, kw_range rows,
+                  const kw_length *lengths, const double *squares);
 
     /* Sums in any order. `count` is a multiple of 16. */
     double (*dot)(const double *a, const double *b, int64_t count);

@@ -4,6 +4,9 @@
 #include "devices/cpu/prefetch.h"
 #include "devices/cpu/search/reference.h"
 
+/* With no more queries, and rows of these bytes, packing waits for memory. */
+enum { FEW_QUERIES = 32, LONG_ROW = 64 };
+
 /* The greatest sum * weight that can still give a wanted key. */
 static double limit_of(const kw_exact *exact, int32_t query) {
     const double bound = kw_results_bound(exact->results, query);
@@ -68,7 +71,7 @@ static const char *pack_points(void *operation, kw_range columns, kw_range cells
         rows[j] = kw_matrix_row(&job->base, exact->rows[columns.first + j]) + skipped;
     exact->isa->wide->pack_panel((double *)buffer, rows, columns.count, job->base.type,
                                  cells.count);
-    if (exact->scattered) prefetch_after(exact, columns, cells);
+    if (exact->prefetches) prefetch_after(exact, columns, cells);
     if (job->metric == KW_COSINE) scale_panel(exact, columns, cells, (double *)buffer);
     return buffer;
 }
@@ -112,41 +115,78 @@ void kw_exact_init(kw_exact *exact, const kw_isa *isa, kw_results *results, int6
     exact->squares = kw_arena_take(arena, KW_BLOCK_ROWS, sizeof(double));
 }
 
+/* Up to KW_GAP_ROWS. Only f64 has units other than 1. */
+static void measure_queries(const kw_exact *exact, kw_range some) {
+    const kw_matrix *queries = &exact->results->job->queries;
+    const char *rows[KW_GAP_ROWS];
+    for (int64_t i = 0; i < KW_GAP_ROWS; i++)
+        rows[i] = kw_results_query(exact->results, some.first + kw_min(i, some.count - 1));
+    const bool scales = queries->type == KW_F64 && exact->results->job->metric == KW_COSINE;
+    double unused[KW_GAP_ROWS], squares[KW_GAP_ROWS];
+    if (!scales)
+        exact->isa->wide->products(unused, squares, rows[0], rows, queries->type, queries->columns);
+    for (int64_t i = 0; i < some.count; i++)
+        exact->query_lengths[some.first + i] =
+            scales ? kw_row_length(queries, rows[i]) : (kw_length){1, squares[i]};
+}
+
 void kw_exact_begin(kw_exact *exact) {
     const kw_results *results = exact->results;
     const kw_search_job *job = results->job;
     for (int64_t j = 0; j < KW_BLOCK_ROWS; j++)
         exact->weights[j] = kw_metric_flip(job->metric, 1);
-    for (int64_t i = 0; job->metric == KW_COSINE && i < results->queries.count; i++)
-        exact->query_lengths[i] = kw_row_length(&job->queries, kw_results_query(results, i));
+    if (kw_metric_fold(job->metric) != KW_FOLD_PRODUCT) return;
+    for (int64_t first = 0; first < results->queries.count; first += KW_GAP_ROWS)
+        measure_queries(exact, kw_range_piece((kw_range){0, results->queries.count},
+                                              first / KW_GAP_ROWS, KW_GAP_ROWS));
 }
 
-void kw_exact_run(kw_exact *exact, const int32_t *queries, int64_t query_count, const int32_t *rows,
-                  int64_t row_count) {
+void kw_exact_fold(kw_exact *exact, const int32_t *queries, int64_t query_count,
+                   const int32_t *rows, int64_t row_count) {
     exact->queries = queries;
     exact->rows = rows;
     exact->row_count = row_count;
-    exact->scattered = row_count > 1 && rows[row_count - 1] - rows[0] != row_count - 1;
-    for (int64_t i = 0; i < query_count; i++)
-        exact->limits[i] = limit_of(exact, queries[i]);
+    const bool are_scattered = row_count > 1 && rows[row_count - 1] - rows[0] != row_count - 1;
+    const kw_matrix *base = &exact->results->job->base;
+    exact->prefetches = are_scattered || (query_count <= FEW_QUERIES && base->pitch >= LONG_ROW);
     kw_nest_run(&exact->nest, exact, (kw_range){0, query_count}, (kw_range){0, row_count},
                 exact->scratch);
 }
 
-/* One query cannot repay packing a panel, so the commonest fold does without. */
+void kw_exact_run(kw_exact *exact, const int32_t *queries, int64_t query_count, const int32_t *rows,
+                  int64_t row_count) {
+    for (int64_t i = 0; i < query_count; i++)
+        exact->limits[i] = limit_of(exact, queries[i]);
+    kw_exact_fold(exact, queries, query_count, rows, row_count);
+}
+
+static bool reads_in_place(const kw_search_job *job) {
+    if (job->queries.type != job->base.type) return false;
+    if (job->metric == KW_COSINE) return job->base.type != KW_F64;
+    return job->metric == KW_DOT || kw_metric_fold(job->metric) == KW_FOLD_SQUARED_GAP;
+}
+
+/* One query cannot repay packing a panel, so the commonest folds do without. */
 void kw_exact_rerank(kw_exact *exact, int32_t query, const int32_t *rows, int64_t row_count) {
     const kw_search_job *job = exact->results->job;
-    if (kw_metric_fold(job->metric) != KW_FOLD_SQUARED_GAP || job->queries.type != job->base.type ||
-        row_count == 0) {
+    if (row_count == 0) return;
+    if (!reads_in_place(job)) {
         kw_exact_run(exact, &query, 1, rows, row_count);
         return;
     }
-    const char *points[KW_GAP_ROWS];
+    const char *points[KW_GAP_ROWS], *own = kw_results_query(exact->results, query);
     for (int64_t j = 0; j < KW_GAP_ROWS; j++)
         points[j] = kw_matrix_row(&job->base, rows[kw_min(j, row_count - 1)]);
-    double sums[KW_GAP_ROWS];
-    exact->isa->wide->squared_gaps(sums, kw_results_query(exact->results, query), points,
-                                   job->base.type, job->base.columns);
+    double sums[KW_GAP_ROWS], squares[KW_GAP_ROWS];
+    if (kw_metric_fold(job->metric) == KW_FOLD_PRODUCT) {
+        exact->isa->wide->products(sums, squares, own, points, job->base.type, job->base.columns);
+        for (int64_t j = 0; j < row_count; j++)
+            kw_results_offer(exact->results, query, rows[j],
+                             kw_metric_key(job->metric, sums[j],
+                                           exact->query_lengths[query].squares * squares[j]));
+        return;
+    }
+    exact->isa->wide->squared_gaps(sums, own, points, job->base.type, job->base.columns);
     const double limit = limit_of(exact, query);
     uint64_t mask = 0;
     for (int64_t j = 0; j < row_count; j++)

@@ -14,12 +14,12 @@ typedef struct kw_exact {
     kw_results *results;
     kw_nest nest;
     char *scratch;
-    kw_length *query_lengths; /* cosine only */
+    kw_length *query_lengths; /* for a product; the unit is 1 but for cosine */
 
     /* The run in hand. A pair goes on to kw_results_offer unless sum * weight > limit. */
     const int32_t *queries, *rows;
     int64_t row_count;
-    bool scattered;
+    bool prefetches;
     double *limits;                    /* by position in `queries` */
     double *weights, *units, *squares; /* by position in `rows`; the last two for cosine only */
 } kw_exact;
@@ -35,7 +35,11 @@ void kw_exact_begin(kw_exact *exact);
 void kw_exact_run(kw_exact *exact, const int32_t *queries, int64_t query_count, const int32_t *rows,
                   int64_t row_count);
 
-/* The same for one query and up to KW_GAP_ROWS rows. */
+/* Only its tiles, for a caller that has brought a finish of its own. */
+void kw_exact_fold(kw_exact *exact, const int32_t *queries, int64_t query_count,
+                   const int32_t *rows, int64_t row_count);
+
+/* kw_exact_run for one query and up to KW_GAP_ROWS rows. */
 void kw_exact_rerank(kw_exact *exact, int32_t query, const int32_t *rows, int64_t row_count);
 
 #endif

@@ -2,15 +2,38 @@
 #ifndef KW_DEVICES_CPU_SEARCH_RESULTS_H
 #define KW_DEVICES_CPU_SEARCH_RESULTS_H
 
-#include "devices/common/heap.h"
+#include "base/memory.h"
 #include "devices/cpu/nest.h"
-#include "devices/cpu/prefetch.h"
+#include "devices/cpu/search/best.h"
 #include "devices/search.h"
+
+/* All the memory of a job, with its sketch: 256 MiB, less a radius search's matches. */
+enum { KW_SEARCH_JOB_BYTES = 216 << 20 };
+
+/* Entries that wait to be merged into long lists. Meanwhile the bounds are merely looser. */
+typedef struct kw_backlog {
+    int64_t capacity;              /* for each query; 0 if the lists are short */
+    kw_neighbour *entries, *spare; /* (queries, capacity) and (capacity) */
+    int32_t *counts;
+} kw_backlog;
+
+enum { KW_MOST_BACKLOG = 1 << 18 };
+
+static inline kw_backlog kw_backlog_take(kw_arena *arena, int64_t queries, int64_t capacity) {
+    if (capacity == 0) return (kw_backlog){0};
+    kw_backlog backlog = {.capacity = capacity};
+    backlog.entries = kw_arena_take(arena, queries * capacity, sizeof(kw_neighbour));
+    backlog.spare = kw_arena_take(arena, capacity, sizeof(kw_neighbour));
+    backlog.counts = kw_arena_take(arena, queries, sizeof *backlog.counts);
+    if (arena->base) memset(backlog.counts, 0, (size_t)queries * sizeof *backlog.counts);
+    return backlog;
+}
 
 typedef struct kw_results {
     const kw_search_job *job;
     kw_range queries; /* rows of job->queries */
     kw_heap heaps;    /* query 0's; the others follow it */
+    kw_backlog backlog;
     kw_match matches[128];
     int64_t match_count;
 } kw_results;
@@ -19,64 +42,28 @@ static inline const char *kw_results_query(const kw_results *results, int64_t qu
     return kw_matrix_row(&results->job->queries, results->queries.first + query);
 }
 
-/* The heap `query` places after `first`. */
-static inline kw_heap kw_heap_at(kw_heap first, int64_t query) {
-    return (kw_heap){first.keys + query * first.size, first.indices + query * first.size,
-                     first.size};
+/* Merges the query's backlog into its list. */
+static inline void kw_results_settle(const kw_results *results, int64_t query) {
+    const kw_backlog *backlog = &results->backlog;
+    if (backlog->capacity == 0 || backlog->counts[query] == 0) return;
+    kw_best_merge(kw_heap_at(results->heaps, query), backlog->entries + query * backlog->capacity,
+                  backlog->spare, backlog->counts[query]);
+    backlog->counts[query] = 0;
 }
 
-/* A short heap is kept sorted, worst first. Moving half of it along mispredicts one branch, where
- * sinking would mispredict one at most levels. */
-static inline bool kw_best_is_sorted(kw_heap heap) {
-    return heap.size <= 64;
-}
-
-/* Empties it, to take keys up to `bound`. */
-static inline void kw_best_open(kw_heap heap, double bound) {
-    for (int64_t i = 0; i < heap.size; i++) {
-        heap.keys[i] = bound;
-        heap.indices[i] = -1;
-    }
-}
-
-static inline void kw_best_prefetch(kw_heap heap) {
-    const int64_t bytes = kw_min(heap.size, 32) * KW_SIZE_OF(double);
-    kw_prefetch((const char *)heap.keys, bytes);
-    kw_prefetch((const char *)heap.indices, bytes);
-}
-
-static inline void kw_best_offer(kw_heap heap, double key, int64_t index) {
+/* `index` is in the caller's numbering. */
+static inline void kw_results_enter(const kw_results *results, int64_t query, double key,
+                                    int64_t index) {
+    const kw_heap heap = kw_heap_at(results->heaps, query);
+    const kw_backlog *backlog = &results->backlog;
     if (!kw_precedes(key, index, heap.keys[0], heap.indices[0])) return;
-    if (!kw_best_is_sorted(heap)) {
-        kw_heap_sink(heap, 0, key, index);
+    if (backlog->capacity == 0) {
+        kw_best_insert(heap, key, index);
         return;
     }
-    int64_t next = 1;
-    for (; next < heap.size && kw_precedes(key, index, heap.keys[next], heap.indices[next]);
-         next++) {
-        heap.keys[next - 1] = heap.keys[next];
-        heap.indices[next - 1] = heap.indices[next];
-    }
-    heap.keys[next - 1] = key;
-    heap.indices[next - 1] = index;
-}
-
-/* As kw_heap_close. */
-static inline void kw_best_close(kw_heap heap, kw_metric metric) {
-    if (!kw_best_is_sorted(heap)) {
-        kw_heap_close(heap, metric);
-        return;
-    }
-    for (int64_t low = 0, high = heap.size - 1; low < high; low++, high--) {
-        const double key = heap.keys[low];
-        const int64_t index = heap.indices[low];
-        heap.keys[low] = heap.keys[high];
-        heap.indices[low] = heap.indices[high];
-        heap.keys[high] = key;
-        heap.indices[high] = index;
-    }
-    for (int64_t i = 0; i < heap.size; i++)
-        heap.keys[i] = kw_metric_flip(metric, heap.indices[i] < 0 ? INFINITY : heap.keys[i]);
+    backlog->entries[query * backlog->capacity + backlog->counts[query]++] =
+        (kw_neighbour){key, index};
+    if (backlog->counts[query] == backlog->capacity) kw_results_settle(results, query);
 }
 
 /* The greatest key that the query may still take. */
@@ -106,7 +93,7 @@ static inline void kw_results_offer(kw_results *results, int64_t query, int64_t 
     if (job->skip == KW_SKIP_SELF && match.index == match.query) return;
     if (job->skip == KW_SKIP_SELF_AND_LOWER && match.index <= match.query) return;
     if (!job->matches) {
-        kw_best_offer(kw_heap_at(results->heaps, query), key, match.index);
+        kw_results_enter(results, query, key, match.index);
     } else if (key <= kw_results_bound(results, query)) {
         results->matches[results->match_count++] = match;
         if (results->match_count == KW_COUNT_OF(results->matches)) kw_results_flush(results);

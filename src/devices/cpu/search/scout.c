@@ -3,7 +3,6 @@
 #include "base/bits.h"
 
 enum {
-    POINTS_A_NEIGHBOUR = 256,    /* about what one re-rank and its insertion cost, in byte tiles */
     MOST_WANTED = KW_LEADERS / 2 /* past this, too many of the best share a lane */
 };
 
@@ -39,7 +38,7 @@ int64_t kw_scout(kw_screen *screen, kw_range positions) {
     const kw_sketch *sketch = screen->sketch;
     const int64_t wanted = job->k + (job->skip != KW_SKIP_NONE);
     const int64_t laps =
-        kw_min(kw_min(job->k * POINTS_A_NEIGHBOUR, positions.count) / KW_LEADERS, KW_MOST_LAPS);
+        kw_min(kw_min(job->k * KW_SCOUTED_POINTS, positions.count) / KW_LEADERS, KW_MOST_LAPS);
     if (!job->opens || job->mask || sketch->book.fold != KW_FOLD_PRODUCT || laps == 0 ||
         wanted > MOST_WANTED)
         return 0;

@@ -1,9 +1,12 @@
 #include "devices/cpu/search/screen.h"
 
 #include "base/bits.h"
+#include "devices/cpu/search/costs.h"
+#include "devices/cpu/search/rough.h"
 
 enum {
     RERANK_BATCH = KW_GAP_ROWS, /* fewer leave the f64 tile idle; more leave the bound stale */
+    FRAME_ROWS = 128,           /* to code as many costs what fitting a frame does */
     LONGEST_REST = 5            /* a query that the screen keeps failing sits out 2^5 - 1 blocks */
 };
 
@@ -52,31 +55,32 @@ static void list_survivors(void *operation, kw_range rows, kw_range columns, con
     }
 }
 
-/* The costs below are measured, and count what a plain tile spends on one column of one pair. */
-static double plain_cost(int64_t columns) {
-    return (double)columns + 4;
-}
-
-static double tile_width(const kw_isa *isa) {
-    return (double)isa->tiles->f64[KW_FOLD_PRODUCT].columns;
-}
-
-/* The share of pairs above which to re-rank them costs more than plain tiles. */
-static double break_even_share(const kw_isa *isa, int64_t columns) {
-    return plain_cost(columns) / (5 * (double)columns + 12 * tile_width(isa));
+/* The share of pairs above which to re-rank them costs more than to do without codes. */
+static double break_even_share(const kw_isa *isa, const kw_search_job *job) {
+    return kw_scan_cost(isa, job) / kw_rerank_cost(isa, job->base.columns);
 }
 
 /* After n points, about k/n of the next beat the bound, and a few more pass the test. */
 int64_t kw_screen_warm_up(const kw_isa *isa, const kw_search_job *job) {
     if (!job->opens) return 0; /* earlier parts have given each query its bound */
     const double k = (double)kw_min(job->k, job->base.rows);
-    return (int64_t)(2 * k / break_even_share(isa, job->base.columns));
+    return (int64_t)(2 * k / break_even_share(isa, job));
+}
+
+double kw_screen_cost(const kw_isa *isa, const kw_search_job *job) {
+    const double columns = (double)job->base.columns, rows = (double)kw_max(1, job->base.rows);
+    const double coding =
+        (kw_tile_width(isa) + 16) * (0.6 * columns + 16) * (1 + FRAME_ROWS / rows);
+    const double passes = 1 + fmin(1, KW_SCOUTED_POINTS * (double)job->k / rows);
+    const double step =
+        isa->tiles->largest_row_code == UINT8_MAX ? 0.15 : 0.22; /* 7 bits cost more */
+    return step * columns * passes + coding / (double)job->queries.rows +
+           kw_neighbour_cost(isa, job);
 }
 
 bool kw_screen_repays_sketch(const kw_isa *isa, const kw_search_job *job) {
-    const double encoding = tile_width(isa) * (32 + (double)job->base.columns / 4);
-    const double saved = (double)job->queries.rows * plain_cost(job->base.columns);
-    return saved > 2 * encoding && job->base.rows > 2 * kw_screen_warm_up(isa, job);
+    return kw_screen_cost(isa, job) < kw_scan_cost(isa, job) &&
+           job->base.rows > 2 * kw_screen_warm_up(isa, job);
 }
 
 void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
@@ -85,7 +89,7 @@ void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
         .sketch = sketch,
         .exact = exact,
         .nest = {sketch->tile, sketch->cells, pack_queries, panel_in_place, list_survivors},
-        .share = break_even_share(sketch->book.isa, sketch->book.columns)};
+        .share = fmin(0.5, break_even_share(sketch->book.isa, exact->results->job))};
     /* A full list means plain tiles. It is longer if a recheck or a mask may yet thin it out. */
     const bool thinned = sketch->rechecks || exact->results->job->mask;
     screen->most_survivors = (int64_t)((thinned ? 0.5 : screen->share) * KW_BLOCK_ROWS) + 2;

@@ -6,6 +6,9 @@
 #include "devices/cpu/search/exact.h"
 #include "devices/cpu/search/sketch.h"
 
+/* For each neighbour, by kw_scout: about what one re-rank and its insertion cost, in byte tiles. */
+enum { KW_SCOUTED_POINTS = 256 };
+
 typedef struct kw_screen {
     const kw_sketch *sketch;
     kw_exact *exact;
@@ -31,6 +34,9 @@ typedef struct kw_screen {
 
 /* How many points a query must meet in plain tiles before its bound makes screening pay. */
 int64_t kw_screen_warm_up(const kw_isa *isa, const kw_search_job *job);
+
+/* What a pair costs, as in costs.h, with a sketch made for this job alone, on ordinary data. */
+double kw_screen_cost(const kw_isa *isa, const kw_search_job *job);
 
 /* Whether a sketch made for this job alone would save more than it costs, on ordinary data. */
 bool kw_screen_repays_sketch(const kw_isa *isa, const kw_search_job *job);

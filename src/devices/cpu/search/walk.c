@@ -9,7 +9,8 @@
 enum {
     BUILD_COST = 300, /* of a point */
     WALK_COST = 6,    /* of a pair in a group that is opened */
-    WORK_PER_ITEM = 1 << 14
+    WORK_PER_ITEM = 1 << 14,
+    BACKLOG_BYTES = 16 << 20 /* of all threads */
 };
 
 typedef struct walk {
@@ -115,6 +116,7 @@ static double expected_work(int64_t columns, int64_t k) {
 bool kw_tree_pays(const kw_matrix *base, kw_metric metric, int64_t queries, int64_t k) {
     if (base->columns > KW_TREE_MOST_COLUMNS || base->rows > 1 << KW_TREE_ROW_BITS) return false;
     if (metric == KW_COSINE && base->columns == 1) return false; /* there are only ties */
+    if (queries <= BUILD_COST) return false;
     const double rows = (double)base->rows;
     const double saved = rows - WALK_COST * expected_work(base->columns, k);
     return saved * (double)queries > BUILD_COST * rows;
@@ -166,11 +168,11 @@ typedef struct sharing {
     const kw_search_job *job;
     const int32_t *order; /* of the queries, or NULL */
     int64_t item_queries;
+    kw_backlog *backlogs; /* of each worker, or NULL */
     _Atomic int64_t work;
 } sharing;
 
 static void walk_item(void *argument, int64_t item, int32_t worker) {
-    (void)worker;
     sharing *shared = argument;
     const kw_search_job *job = shared->job;
     kw_progress *progress = shared->cpu->device.host.progress;
@@ -178,6 +180,7 @@ static void walk_item(void *argument, int64_t item, int32_t worker) {
         kw_range_piece((kw_range){0, job->queries.rows}, item, shared->item_queries);
     const kw_heap heaps = {job->distances, job->indices, job->k};
     kw_results results = {.job = job, .queries.count = 1};
+    if (shared->backlogs) results.backlog = shared->backlogs[worker];
     int64_t work = 0;
     for (int64_t i = turns.first; i < kw_range_end(turns) && !kw_progress_cancelled(progress);
          i++) {
@@ -190,11 +193,34 @@ static void walk_item(void *argument, int64_t item, int32_t worker) {
         }
         if (job->opens) kw_best_open(results.heaps, job->bound);
         work += kw_walk(shared->cpu->isa, shared->tree, &results, 0);
+        kw_results_settle(&results, 0);
         if (job->closes) kw_best_close(results.heaps, job->metric);
     }
     kw_results_flush(&results);
     shared->work += work;
     kw_progress_advance(progress, turns.count * job->base.rows);
+}
+
+static void lay_out(sharing *shared, int64_t workers, int64_t capacity, kw_arena *arena) {
+    shared->backlogs = kw_arena_take(arena, workers, sizeof *shared->backlogs);
+    for (int64_t i = 0; i < workers; i++) {
+        const kw_backlog backlog = kw_backlog_take(arena, 1, capacity);
+        if (arena->base) shared->backlogs[i] = backlog;
+    }
+}
+
+/* They are short, since a walk needs its bound to be fresh. */
+static kw_status make_backlogs(sharing *shared, int64_t workers, kw_error *error) {
+    kw_memory *memory = shared->cpu->device.host.memory;
+    const int64_t room = kw_min(BACKLOG_BYTES, kw_memory_spare(memory) / 2);
+    const int64_t capacity = kw_clamp(room / workers / (2 * KW_SIZE_OF(kw_neighbour)), 1,
+                                      kw_ceil_div(shared->job->k, 2));
+    kw_arena arena = {0};
+    lay_out(shared, workers, capacity, &arena);
+    arena = (kw_arena){kw_allocate(memory, arena.bytes, error), 0};
+    if (!arena.base) return KW_NO_MEMORY;
+    lay_out(shared, workers, capacity, &arena);
+    return KW_OK;
 }
 
 kw_status kw_walk_job(const kw_cpu *cpu, const kw_tree *tree, const kw_search_job *job,
@@ -205,8 +231,11 @@ kw_status kw_walk_job(const kw_cpu *cpu, const kw_tree *tree, const kw_search_jo
     const double each = expected_work(tree->columns, job->k);
     sharing shared = {cpu, tree, job, joins ? tree->levels[0].rows : NULL,
                       .item_queries = (int64_t)(WORK_PER_ITEM / each) + 1};
-    kw_pool_run(host->pool, kw_ceil_div(job->queries.rows, shared.item_queries), walk_item,
-                &shared);
+    const int64_t items = kw_ceil_div(job->queries.rows, shared.item_queries);
+    const int64_t workers = kw_min(items, kw_pool_size(host->pool));
+    if (job->k > KW_SHORT_LIST && make_backlogs(&shared, workers, error)) return KW_NO_MEMORY;
+    kw_pool_run(host->pool, items, walk_item, &shared);
+    kw_free(shared.backlogs);
     job->tally->screen = "box";
     job->tally->components = tree->columns;
     job->tally->reranked += shared.work;

@@ -36,6 +36,9 @@ KW_INLINE vec f64_mul(vec a, vec b) { return of_f64(_mm256_mul_pd(as_f64(a), as_
 KW_INLINE vec f64_fma(vec a, vec b, vec c) { return of_f64(_mm256_fmadd_pd(as_f64(a), as_f64(b), as_f64(c))); }
 KW_INLINE vec f64_mul_add(vec a, vec b, vec c) { return f64_fma(a, b, c); }
 KW_INLINE vec f64_larger(vec a, vec b) { return of_f64(_mm256_or_pd(_mm256_max_pd(as_f64(a), as_f64(b)), _mm256_cmp_pd(as_f64(a), as_f64(a), _CMP_UNORD_Q))); }
+KW_INLINE vec f64_div(vec a, vec b) { return of_f64(_mm256_div_pd(as_f64(a), as_f64(b))); }
+KW_INLINE vec f64_sqrt(vec a) { return of_f64(_mm256_sqrt_pd(as_f64(a))); }
+KW_INLINE vec f64_if_below(vec a, vec b, vec then, vec otherwise) { return of_f64(_mm256_blendv_pd(as_f64(otherwise), as_f64(then), _mm256_cmp_pd(as_f64(a), as_f64(b), _CMP_LT_OQ))); }
 KW_INLINE uint64_t f64_not_above(vec a, vec b) { return (uint64_t)_mm256_movemask_pd(_mm256_cmp_pd(as_f64(a), as_f64(b), _CMP_NGT_UQ)); }
 
 KW_INLINE vec f32_add(vec a, vec b) { return of_f32(_mm256_add_ps(as_f32(a), as_f32(b))); }
@@ -113,6 +116,14 @@ KW_INLINE vec fold_lanes32(vec a, vec (*combine)(vec, vec)) {
 
 KW_INLINE float f32_sum(vec a) {
     return _mm256_cvtss_f32(as_f32(fold_lanes32(a, f32_add)));
+}
+
+KW_INLINE void f32_add_4_sums(float *to, const vec a[4]) {
+    const vec even = f32_add(i32_zip_low(a[0], a[2]), i32_zip_high(a[0], a[2]));
+    const vec odd = f32_add(i32_zip_low(a[1], a[3]), i32_zip_high(a[1], a[3]));
+    const __m256 all = as_f32(f32_add(i32_zip_low(even, odd), i32_zip_high(even, odd)));
+    const __m128 sums = _mm_add_ps(_mm256_castps256_ps128(all), _mm256_extractf128_ps(all, 1));
+    _mm_storeu_ps(to, _mm_add_ps(_mm_loadu_ps(to), sums));
 }
 
 KW_INLINE int32_t i32_sum(vec a) {

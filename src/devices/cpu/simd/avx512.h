@@ -39,7 +39,9 @@ KW_INLINE vec f64_mul(vec a, vec b) { return of_f64(_mm512_mul_pd(as_f64(a), as_
 KW_INLINE vec f64_fma(vec a, vec b, vec c) { return of_f64(_mm512_fmadd_pd(as_f64(a), as_f64(b), as_f64(c))); }
 KW_INLINE vec f64_mul_add(vec a, vec b, vec c) { return f64_fma(a, b, c); }
 KW_INLINE vec f64_larger(vec a, vec b) { return of_f64(_mm512_mask_max_pd(as_f64(a), _mm512_cmp_pd_mask(as_f64(a), as_f64(a), _CMP_ORD_Q), as_f64(a), as_f64(b))); }
-KW_INLINE double f64_sum(vec a) { return _mm512_reduce_add_pd(as_f64(a)); }
+KW_INLINE vec f64_div(vec a, vec b) { return of_f64(_mm512_div_pd(as_f64(a), as_f64(b))); }
+KW_INLINE vec f64_sqrt(vec a) { return of_f64(_mm512_sqrt_pd(as_f64(a))); }
+KW_INLINE vec f64_if_below(vec a, vec b, vec then, vec otherwise) { return _mm512_mask_blend_epi64(_mm512_cmp_pd_mask(as_f64(a), as_f64(b), _CMP_LT_OQ), otherwise, then); }
 KW_INLINE uint64_t f64_not_above(vec a, vec b) { return _mm512_cmp_pd_mask(as_f64(a), as_f64(b), _CMP_NGT_UQ); }
 
 KW_INLINE vec f32_add(vec a, vec b) { return of_f32(_mm512_add_ps(as_f32(a), as_f32(b))); }
@@ -76,6 +78,22 @@ KW_INLINE vec u8_dot(vec sums, vec a, vec b) { return _mm512_dpbusd_epi32(sums, 
 KW_INLINE vec u8_gap_sum(vec sums, vec a, vec b) { return _mm512_add_epi64(sums, _mm512_sad_epu8(a, b)); }
 KW_INLINE vec u8_gap_max(vec most, vec a, vec b) { return _mm512_max_epu8(most, _mm512_sub_epi8(_mm512_max_epu8(a, b), _mm512_min_epu8(a, b))); }
 /* clang-format on */
+
+KW_INLINE double f64_sum(vec a) {
+    const __m256d half =
+        _mm256_add_pd(_mm512_castpd512_pd256(as_f64(a)), _mm512_extractf64x4_pd(as_f64(a), 1));
+    const __m128d pair = _mm_add_pd(_mm256_castpd256_pd128(half), _mm256_extractf128_pd(half, 1));
+    return _mm_cvtsd_f64(_mm_add_sd(pair, _mm_unpackhi_pd(pair, pair)));
+}
+
+KW_INLINE void f32_add_4_sums(float *to, const vec a[4]) {
+    const vec even = f32_add(i32_zip_low(a[0], a[2]), i32_zip_high(a[0], a[2]));
+    const vec odd = f32_add(i32_zip_low(a[1], a[3]), i32_zip_high(a[1], a[3]));
+    const __m512 all = as_f32(f32_add(i32_zip_low(even, odd), i32_zip_high(even, odd)));
+    const __m256 half = _mm256_add_ps(_mm512_castps512_ps256(all), _mm512_extractf32x8_ps(all, 1));
+    const __m128 sums = _mm_add_ps(_mm256_castps256_ps128(half), _mm256_extractf128_ps(half, 1));
+    _mm_storeu_ps(to, _mm_add_ps(_mm_loadu_ps(to), sums));
+}
 
 KW_INLINE vec i32_largest_byte(vec a) {
     a = _mm512_max_epu8(a, _mm512_slli_epi32(a, 16));

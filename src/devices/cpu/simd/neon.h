@@ -45,6 +45,9 @@ KW_INLINE vec f64_mul(vec a, vec b) { return of_f64(vmulq_f64(as_f64(a), as_f64(
 KW_INLINE vec f64_fma(vec a, vec b, vec c) { return of_f64(vfmaq_f64(as_f64(c), as_f64(a), as_f64(b))); }
 KW_INLINE vec f64_mul_add(vec a, vec b, vec c) { return f64_fma(a, b, c); }
 KW_INLINE vec f64_larger(vec a, vec b) { return vbslq_u8(of_u64(vornq_u64(vcgtq_f64(as_f64(a), as_f64(b)), vceqq_f64(as_f64(a), as_f64(a)))), a, b); }
+KW_INLINE vec f64_div(vec a, vec b) { return of_f64(vdivq_f64(as_f64(a), as_f64(b))); }
+KW_INLINE vec f64_sqrt(vec a) { return of_f64(vsqrtq_f64(as_f64(a))); }
+KW_INLINE vec f64_if_below(vec a, vec b, vec then, vec otherwise) { return vbslq_u8(of_u64(vcltq_f64(as_f64(a), as_f64(b))), then, otherwise); }
 KW_INLINE double f64_sum(vec a) { return vaddvq_f64(as_f64(a)); }
 KW_INLINE uint64_t f64_not_above(vec a, vec b) { return vaddvq_u64(vbicq_u64((uint64x2_t){1, 2}, vcgtq_f64(as_f64(a), as_f64(b)))); }
 
@@ -81,6 +84,12 @@ KW_INLINE vec u8_dot(vec sums, vec a, vec b) { return of_i32(vdotq_s32(as_i32(su
 KW_INLINE vec u8_gap_sum(vec sums, vec a, vec b) { return of_u64(vpadalq_u32(vreinterpretq_u64_u8(sums), vpaddlq_u16(vpaddlq_u8(vabdq_u8(a, b))))); }
 KW_INLINE vec u8_gap_max(vec most, vec a, vec b) { return vmaxq_u8(most, vabdq_u8(a, b)); }
 /* clang-format on */
+
+KW_INLINE void f32_add_4_sums(float *to, const vec a[4]) {
+    const float32x4_t sums =
+        vpaddq_f32(vpaddq_f32(as_f32(a[0]), as_f32(a[1])), vpaddq_f32(as_f32(a[2]), as_f32(a[3])));
+    vec_store(to, f32_add(vec_load(to), of_f32(sums)));
+}
 
 KW_INLINE void i32_store_low_bytes(uint8_t *to, vec a) {
     a = vuzp1q_u8(a, a);

@@ -45,6 +45,10 @@ KW_INLINE vec f64_fma(vec a, vec b, vec c) { return (vec){.f64 = fma(a.f64, b.f6
 KW_INLINE vec f64_mul_add(vec a, vec b, vec c) { return f64_add(f64_mul(a, b), c); }
 /* NaN if either is. */
 KW_INLINE vec f64_larger(vec a, vec b) { return a.f64 > b.f64 || isnan(a.f64) ? a : b; }
+KW_INLINE vec f64_div(vec a, vec b) { return (vec){.f64 = a.f64 / b.f64}; }
+KW_INLINE vec f64_sqrt(vec a) { return (vec){.f64 = sqrt(a.f64)}; }
+KW_INLINE vec f64_if_below(vec a, vec b, vec then, vec otherwise) { return a.f64 < b.f64 ? then : otherwise; }
+/* Adds the upper half of the lanes to the lower, until one is left. */
 KW_INLINE double f64_sum(vec a) { return a.f64; }
 KW_INLINE uint64_t f64_not_above(vec a, vec b) { return !(a.f64 > b.f64); }
 
@@ -76,6 +80,12 @@ KW_INLINE void i32_store_low_bytes(uint8_t *to, vec a) { to[0] = (uint8_t)a.i32[
 
 KW_INLINE vec i64_max(vec a, vec b) { return a.i64 > b.i64 ? a : b; }
 /* clang-format on */
+
+/* Adds the sum of each vector's lanes to one of four numbers. */
+KW_INLINE void f32_add_4_sums(float *to, const vec a[4]) {
+    for (int i = 0; i < 4; i++)
+        to[i] += f32_sum(a[i]);
+}
 
 /* NaN becomes `low`. */
 KW_INLINE vec f32_clamp(vec a, vec low, vec high) {
