@@ -271,12 +271,19 @@ static void bounds_and_the_screen_do_the_work(void **state) {
     kw_context *context = open_device(NULL);
     random_state random = {4};
     double *points = make_points(&random, FEW_DIRECTIONS, N, D, 1);
-    const kmeans_case problem = kmeans_of(points, N, D, K);
+    kmeans_case problem = kmeans_of(points, N, D, K);
     clusters found = run_kmeans(context, &problem);
-    const int64_t labels = explained(context, " labels");
+    int64_t labels = explained(context, " labels");
     assert_true(labels >= 10 * N);
     if (!is_portable(context)) { /* which keeps no bounds, and gives each label an exact key */
         assert_true(explained(context, " kept by bounds") > labels / 10);
+        assert_true(explained(context, " of them with f64") < labels / 5);
+    }
+    if (is_cpu(context)) { /* which screens only more centres */
+        free_clusters(&found);
+        problem.k = 5 * (int64_t)K;
+        found = run_kmeans(context, &problem);
+        labels = explained(context, " labels");
         assert_true(explained(context, " of them with f64") < labels / 5);
     }
     assert_true(explained(context, " in plain") < labels / 100);

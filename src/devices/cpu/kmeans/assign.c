@@ -5,6 +5,7 @@
 #include "devices/cpu/kmeans/contest.h"
 #include "devices/cpu/kmeans/plain.h"
 #include "devices/cpu/kmeans/points.h"
+#include "devices/cpu/search/costs.h"
 #include "devices/cpu/search/walk.h"
 #include "runtime/pool.h"
 
@@ -20,7 +21,7 @@ typedef struct kw_assigner {
     kw_plain plain;
     kw_visit *visits;
     kw_kmeans_tally tally;
-    bool changed;
+    int64_t changes;
 } assigner;
 
 /* One pass of all points past some of the centres. */
@@ -29,6 +30,7 @@ typedef struct pass {
     kw_matrix centres;
     int64_t first_centre, item_blocks;
     bool approaches;
+    bool is_bare;              /* every point just climbs, with no visit and no bounds */
     int64_t swiftest;          /* the centre that has drifted most */
     double drift, other_drift; /* its drift, and the most of any other */
 } pass;
@@ -46,17 +48,17 @@ void kw_assigners_lay_out(kw_clustering *self, kw_arena *arena) {
         assigner *worker = arena->base ? &self->assigners[i] : &unused;
         *worker = (assigner){.visits = kw_arena_take(arena, self->block_points, sizeof(kw_visit))};
         kw_plain_init(&worker->plain, self, arena);
-        if (self->sketch)
-            kw_contest_init(&worker->contest, self, arena->base ? kw_scratch_of(self, i) : NULL,
-                            arena);
+        if (self->sketch) kw_contest_init(&worker->contest, self, arena);
     }
 }
 
-static double gap_to(const pass *work, int64_t row, int64_t centre, double *buffer) {
-    const kw_clustering *self = work->self;
-    return kw_point_cost(self, row,
-                         kw_point_values(self->cpu->isa, &self->job->points.rows, row, buffer),
-                         (const double *)kw_matrix_row(&work->centres, centre));
+double kw_climb_in_visits(const kw_clustering *self) {
+    const double d = (double)self->d, width = kw_tile_width(self->cpu->isa);
+    return (double)self->job->k * (d + 12) / (30 * (width + 8) + 3 * d);
+}
+
+static double gap_to(const pass *work, int64_t row, int64_t centre) {
+    return kw_point_cost(work->self, row, (const double *)kw_matrix_row(&work->centres, centre));
 }
 
 /* ---- Bounds from one assignment to the next, after Hamerly ---- */
@@ -101,25 +103,23 @@ static kw_visit start_approach(const pass *work, int64_t row) {
     return (kw_visit){row, -1, kw_span_of_gap(&work->self->ruler, cost), cost, .others = INFINITY};
 }
 
-static void end_approach(const pass *work, const kw_visit *visit, double *buffer) {
+static void end_approach(const pass *work, const kw_visit *visit) {
     const kw_kmeans_job *job = work->self->job;
     if (visit->leader < 0) return;
-    const double gap =
-        isnan(visit->gap) ? gap_to(work, visit->row, visit->leader, buffer) : visit->gap;
+    const double gap = isnan(visit->gap) ? gap_to(work, visit->row, visit->leader) : visit->gap;
     if (work->first_centre > 0 && gap >= job->costs[visit->row]) return;
     job->costs[visit->row] = gap;
     job->labels[visit->row] = work->first_centre + visit->leader;
 }
 
 /* The point's last centre leads. False if a fresh look at that centre settles it. */
-static bool start_assignment(const pass *work, const assigner *worker, kw_visit *visit,
-                             double *buffer) {
+static bool start_assignment(const pass *work, const assigner *worker, kw_visit *visit) {
     const kw_clustering *self = work->self;
     const int64_t row = visit->row, label = self->job->labels[row];
     *visit = (kw_visit){row, label, {0, INFINITY}, NAN, .others = INFINITY};
-    if (self->job->method != KW_METHOD_AUTO) return true;
+    if (self->job->method != KW_METHOD_AUTO || (self->climbs && !self->remembers)) return true;
     visit->span = self->sketch ? kw_contest_span(&worker->contest, row, label)
-                               : kw_span_of_gap(&self->ruler, gap_to(work, row, label, buffer));
+                               : kw_span_of_gap(&self->ruler, gap_to(work, row, label));
     if (!self->bounds || !self->remembers) return true;
     kw_bounds *bounds = &self->bounds[row];
     if (bounds->margin > work->drift) visit->margin = bounds->margin; /* else it would not last */
@@ -127,20 +127,26 @@ static bool start_assignment(const pass *work, const assigner *worker, kw_visit 
     return !(bounds->others > kw_beyond(&self->ruler, bounds->own));
 }
 
+static void relabel(const kw_clustering *self, assigner *worker, int64_t row, int64_t centre) {
+    int64_t *label = &self->job->labels[row];
+    if (*label == centre) return;
+    /* Threads would fight over the line if they all wrote to it. */
+    if (!self->stirred[*label])
+        atomic_store_explicit(&self->stirred[*label], true, memory_order_relaxed);
+    if (!self->stirred[centre])
+        atomic_store_explicit(&self->stirred[centre], true, memory_order_relaxed);
+    *label = centre;
+    worker->changes++;
+}
+
 static void end_assignment(const pass *work, assigner *worker, const kw_visit *visit) {
-    const kw_clustering *self = work->self;
-    int64_t *label = &self->job->labels[visit->row];
-    if (self->bounds) keep_bounds(self, visit);
+    if (work->self->bounds) keep_bounds(work->self, visit);
     worker->tally.doubtful += !visit->unsettled && !isnan(visit->gap);
-    if (*label == visit->leader) return;
-    atomic_store_explicit(&self->stirred[*label], true, memory_order_relaxed);
-    atomic_store_explicit(&self->stirred[visit->leader], true, memory_order_relaxed);
-    *label = visit->leader;
-    worker->changed = true;
+    relabel(work->self, worker, visit->row, visit->leader);
 }
 
 /* Returns how many of the rows need a visit. */
-static int64_t start_visits(const pass *work, assigner *worker, kw_range rows, double *buffer) {
+static int64_t start_visits(const pass *work, assigner *worker, kw_range rows) {
     const kw_clustering *self = work->self;
     const bool has_bounds = !work->approaches && self->bounds && self->remembers;
     kw_visit *visits = worker->visits;
@@ -154,7 +160,7 @@ static int64_t start_visits(const pass *work, assigner *worker, kw_range rows, d
         kw_visit *visit = &visits[count];
         visit->row = visits[i].row;
         if (work->approaches) *visit = start_approach(work, visit->row);
-        count += work->approaches || start_assignment(work, worker, visit, buffer);
+        count += work->approaches || start_assignment(work, worker, visit);
         visit->unsettled = !self->sketch;
     }
     return count;
@@ -163,20 +169,31 @@ static int64_t start_visits(const pass *work, assigner *worker, kw_range rows, d
 static void visit_block(const pass *work, int32_t number, kw_range rows) {
     const kw_clustering *self = work->self;
     assigner *worker = &self->assigners[number];
-    double *buffer = kw_scratch_of(self, number);
-    const int64_t count = start_visits(work, worker, rows, buffer);
+    const int64_t count = start_visits(work, worker, rows);
     if (self->sketch)
         kw_contest_run(&worker->contest, &work->centres, worker->visits, count,
                        work->approaches || self->remembers);
-    const int64_t plain = kw_plain_settle(&worker->plain, &work->centres, worker->visits, count);
+    const int64_t plain = kw_plain_settle(&worker->plain, worker->visits, count);
     for (const kw_visit *visit = worker->visits; visit < worker->visits + count; visit++) {
         if (work->approaches)
-            end_approach(work, visit, buffer);
+            end_approach(work, visit);
         else
             end_assignment(work, worker, visit);
     }
     worker->tally.bounded += rows.count - count;
     *(self->tree ? &worker->tally.doubtful : &worker->tally.plain) += plain;
+}
+
+static void climb_block(const pass *work, int32_t number, kw_range rows) {
+    assigner *worker = &work->self->assigners[number];
+    const int64_t *nearest = kw_plain_label(&worker->plain, rows);
+    for (int64_t i = 0; i < rows.count; i++) {
+        if (work->approaches)
+            end_approach(work, &(kw_visit){rows.first + i, nearest[i], .gap = NAN});
+        else
+            relabel(work->self, worker, rows.first + i, nearest[i]);
+    }
+    worker->tally.plain += rows.count;
 }
 
 static void visit_blocks(void *argument, int64_t item, int32_t worker) {
@@ -186,7 +203,8 @@ static void visit_blocks(void *argument, int64_t item, int32_t worker) {
     const kw_range rows = kw_range_piece((kw_range){0, self->n}, item, work->item_blocks * step);
     for (int64_t block = 0; block * step < rows.count; block++)
         if (!kw_progress_cancelled(self->cpu->device.host.progress))
-            visit_block(work, worker, kw_range_piece(rows, block, step));
+            (work->is_bare ? climb_block : visit_block)(work, worker,
+                                                        kw_range_piece(rows, block, step));
 }
 
 static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_error *error) {
@@ -204,7 +222,8 @@ static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_erro
         return KW_CANCELLED;
     for (int32_t i = 0; i < self->workers; i++) {
         self->assigners[i].tally = (kw_kmeans_tally){0};
-        self->assigners[i].changed = false;
+        self->assigners[i].changes = 0;
+        kw_plain_begin(&self->assigners[i].plain, &work.centres);
     }
     kw_pool_run_on(host->pool, self->workers,
                    kw_ceil_div(self->n, work.item_blocks * self->block_points), visit_blocks,
@@ -216,12 +235,18 @@ static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_erro
 }
 
 kw_status kw_cpu_approach(kw_clustering *self, int64_t first, int64_t count, kw_error *error) {
-    return run_pass(self, (pass){.first_centre = first, .approaches = true}, count, error);
+    return run_pass(self,
+                    (pass){.first_centre = first, .approaches = true, .is_bare = self->climbs},
+                    count, error);
 }
 
 kw_status kw_cpu_assign(kw_clustering *self, bool *changed, kw_error *error) {
     const int64_t k = self->job->k;
-    pass work = {0};
+    /* While many labels change, bounds spare few visits. */
+    const double climb = kw_climb_in_visits(self);
+    const double visited = 0.1 + 25 * (double)self->changes / (double)self->n;
+    pass work = {.is_bare =
+                     self->climbs && (!self->bounds || 0.15 + visited * (1 + climb) > climb)};
     for (int64_t j = 0; j < k; j++) {
         const double drift = self->drifts[j];
         work.other_drift = fmax(work.other_drift, fmin(drift, work.drift));
@@ -232,17 +257,18 @@ kw_status kw_cpu_assign(kw_clustering *self, bool *changed, kw_error *error) {
     }
     const kw_status status = run_pass(self, work, k, error);
     memset(self->drifts, 0, (size_t)k * sizeof *self->drifts);
-    self->remembers = true;
+    self->remembers = !work.is_bare;
 
     kw_kmeans_tally *tally = self->job->tally;
     tally->visits += self->n;
-    *changed = false;
+    self->changes = 0;
     for (const assigner *worker = self->assigners; worker < self->assigners + self->workers;
          worker++) {
-        *changed |= worker->changed;
+        self->changes += worker->changes;
         tally->bounded += worker->tally.bounded;
         tally->doubtful += worker->tally.doubtful;
         tally->plain += worker->tally.plain;
     }
+    *changed = self->changes > 0;
     return status;
 }

@@ -5,6 +5,9 @@
 #include "devices/cpu/kmeans/clustering.h"
 
 /* Takes the workers' memory from `arena`, and sets `block_points`. */
+/* What ladders take to label a point, over the bookkeeping of one visit. */
+double kw_climb_in_visits(const kw_clustering *self);
+
 void kw_assigners_lay_out(kw_clustering *self, kw_arena *arena);
 
 kw_status kw_cpu_approach(kw_clustering *self, int64_t first, int64_t count, kw_error *error);

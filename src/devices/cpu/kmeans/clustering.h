@@ -17,17 +17,19 @@ struct kw_clustering {
     const kw_kmeans_job *job;
     int64_t n, d;
     int32_t workers;
-    double *scratch; /* `scratch_count` for each worker: three rows */
+    double *scratch; /* `scratch_count` for each worker: two rows */
     int64_t scratch_count;
 
     /* For labels. The sketch, codes and bounds each save time, and may be missing. */
     kw_sketch *sketch;             /* of the centres */
     bool plants_trees;             /* instead, in few dimensions */
+    bool climbs;                   /* instead, among few centres: ladders */
     kw_tree *tree;                 /* of the centres of the pass in hand */
     kw_codes codes[KW_FORM_COUNT]; /* of the points */
     bool encoded;
     kw_bounds *bounds;
-    bool remembers; /* the labels and bounds are those of the latest assignment */
+    bool remembers;  /* the labels and bounds are those of the latest assignment */
+    int64_t changes; /* of labels, in that one */
     kw_ruler ruler;
     double *drifts;       /* how far each centre has moved since then, at most */
     int64_t block_points; /* that a worker takes at a time */

@@ -55,13 +55,11 @@ static void list_survivors(void *operation, kw_range rows, kw_range columns, con
     }
 }
 
-void kw_contest_init(kw_contest *contest, const kw_clustering *clustering, double *buffer,
-                     kw_arena *arena) {
+void kw_contest_init(kw_contest *contest, const kw_clustering *clustering, kw_arena *arena) {
     const kw_sketch *sketch = clustering->sketch;
     const int64_t points = clustering->block_points;
     *contest = (kw_contest){
         .clustering = clustering,
-        .buffer = buffer,
         .nest = {sketch->tile, sketch->cells, pack_points, panel_in_place, list_survivors}};
     kw_encoder_init(&contest->encoder, &sketch->book, arena);
     contest->scratch = kw_arena_take(arena, kw_nest_scratch(&contest->nest, points), 1);
@@ -122,18 +120,13 @@ typedef struct bout {
     const kw_contest *contest;
     const kw_matrix *centres;
     kw_visit *visit;
-    const double *values; /* the point's, once they are needed */
-    double nearest;       /* some centre is no farther */
+    double nearest; /* some centre is no farther */
     int64_t measured;
 } bout;
 
 static kw_span measure(bout *match, int64_t centre, double *gap) {
     const kw_clustering *self = match->contest->clustering;
-    const int64_t row = match->visit->row;
-    if (!match->values)
-        match->values =
-            kw_point_values(self->cpu->isa, &self->job->points.rows, row, match->contest->buffer);
-    *gap = kw_point_cost(self, row, match->values,
+    *gap = kw_point_cost(self, match->visit->row,
                          (const double *)kw_matrix_row(match->centres, centre));
     const kw_span span = kw_span_of_gap(&self->ruler, *gap);
     if (span.high < match->nearest) match->nearest = span.high;

@@ -10,7 +10,6 @@
 /* One thread's. */
 typedef struct kw_contest {
     const kw_clustering *clustering;
-    double *buffer; /* a row */
     kw_encoder encoder;
     kw_nest nest;
     char *scratch;
@@ -26,8 +25,7 @@ typedef struct kw_contest {
     uint16_t *survivors;
 } kw_contest;
 
-void kw_contest_init(kw_contest *contest, const kw_clustering *clustering, double *buffer,
-                     kw_arena *arena);
+void kw_contest_init(kw_contest *contest, const kw_clustering *clustering, kw_arena *arena);
 
 /* Moves on to a block of rows, and encodes them unless the clustering has their codes. */
 void kw_contest_begin(kw_contest *contest, kw_range rows);

@@ -4,13 +4,14 @@
 #include "devices/cpu/kmeans/assign.h"
 #include "devices/cpu/kmeans/means.h"
 #include "devices/cpu/kmeans/points.h"
+#include "devices/cpu/search/exact.h"
 #include "devices/cpu/search/walk.h"
 #include "runtime/pool.h"
 
 enum {
-    /* Below these, a plain tile is done with a point before the screen has started on it. */
+    /* Below this, a plain tile is done with a point before the screen has started on it. */
     FEWEST_COLUMNS = 5,
-    FEWEST_STEPS = 1024, /* centres times columns */
+    SKETCH_VISITS = 4, /* the least that a point costs in the screen, in bare visits */
     /* For the cost of projecting a point: it meets each centre about this often. */
     TYPICAL_PASSES = 8
 };
@@ -32,9 +33,10 @@ static kw_status reserve_sketch(kw_clustering *self, kw_error *error) {
         job->tally->components = self->d;
         return KW_OK;
     }
-    if (job->method != KW_METHOD_AUTO || self->d < FEWEST_COLUMNS ||
-        job->k * self->d < FEWEST_STEPS)
-        return KW_OK;
+    if (job->method != KW_METHOD_AUTO) return KW_OK;
+    self->climbs = job->k <= KW_BLOCK_ROWS &&
+                   (self->d < FEWEST_COLUMNS || kw_climb_in_visits(self) < SKETCH_VISITS);
+    if (self->climbs || self->d < FEWEST_COLUMNS) return KW_OK;
     const kw_status status =
         kw_sketch_reserve(self->cpu, &job->points.rows, job->metric, TYPICAL_PASSES * job->k,
                           job->k, job->budget, &self->sketch, error);
@@ -53,7 +55,7 @@ static void take_codes(kw_clustering *self, kw_arena *arena) {
  * codes. */
 static void lay_out(kw_clustering *self, kw_arena *arena) {
     const kw_kmeans_job *job = self->job;
-    self->scratch_count = 3 * kw_round_up(self->d + 1, 16);
+    self->scratch_count = 2 * kw_round_up(self->d + 1, 16);
     self->scratch = kw_arena_take(arena, self->workers * self->scratch_count, sizeof(double));
     self->drifts = kw_arena_take(arena, job->k, sizeof *self->drifts);
     kw_means_lay_out(self, arena);
@@ -81,6 +83,7 @@ static int64_t fit_workers(kw_clustering *self) {
 
 static void forget(kw_clustering *self) {
     self->remembers = false;
+    self->changes = self->n;
     for (int64_t j = 0; j < self->job->k; j++) {
         self->drifts[j] = 0;
         atomic_init(&self->stirred[j], true);

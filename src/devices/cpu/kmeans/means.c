@@ -8,6 +8,7 @@ enum {
     LEAST_SEGMENT = 1 << 15,
     MOST_COUNTS = 1 << 20,
     VALUES_PER_ITEM = 1 << 16,
+    MOST_MEMBERS = 32, /* that are added at once */
     PREFETCH_BYTES = 4096
 };
 
@@ -90,24 +91,31 @@ static void sum_run(const kw_clustering *self, int64_t cluster, int64_t place, d
     const kw_points *points = &self->job->points;
     const kw_matrix *rows = &points->rows;
     const int64_t d = self->d, first = self->members[self->starts[cluster]];
-    double *anchor = scratch, *buffer = scratch + self->scratch_count / 3;
+    double *anchor = scratch;
     isa->wide->widen(anchor, kw_matrix_row(rows, first), rows->type, d);
     for (int64_t c = 0; c < d && points->factors; c++)
         anchor[c] *= points->factors[first];
-    memset(sums, 0, (size_t)(d + 1) * sizeof *sums);
+    memset(sums, 0, (size_t)d * sizeof *sums);
 
     const int64_t end = kw_min(place + KW_MEAN_RUN, self->starts[cluster + 1]);
     const int64_t row_bytes = kw_min(d * kw_type_size(rows->type), PREFETCH_BYTES);
-    const int64_t ahead = PREFETCH_BYTES / kw_max(row_bytes, 256);
-    for (int64_t fetched = place; place < end; place++) {
-        for (; fetched < kw_min(place + 1 + ahead, end); fetched++)
+    double weights = 0;
+    const int64_t step = kw_clamp(PREFETCH_BYTES / row_bytes, 2, MOST_MEMBERS);
+    for (int64_t fetched = place; place < end; place += step) {
+        for (; fetched < kw_min(place + 2 * step, end); fetched++)
             kw_prefetch(kw_matrix_row(rows, self->members[fetched]), row_bytes);
-        const int64_t row = self->members[place];
-        const double weight = self->job->weights ? self->job->weights[row] : 1;
-        isa->means->add(sums, weight, kw_point_values(isa, rows, row, buffer),
-                        kw_point_factor(points, row), anchor, d);
-        sums[d] += weight;
+        const int64_t count = kw_min(step, end - place);
+        kw_member members[MOST_MEMBERS];
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t row = self->members[place + i];
+            members[i] = (kw_member){kw_matrix_row(rows, row),
+                                     self->job->weights ? self->job->weights[row] : 1,
+                                     kw_point_factor(points, row)};
+            weights += members[i].weight;
+        }
+        isa->means->add[rows->type](sums, members, count, anchor, d);
     }
+    sums[d] = weights;
 }
 
 static void sum_further_runs(void *argument, int64_t item, int32_t worker) {
@@ -129,7 +137,7 @@ static void sum_further_runs(void *argument, int64_t item, int32_t worker) {
 static double move_centre(const kw_clustering *self, int64_t cluster, double *scratch) {
     const kw_mean_kernels *means = self->cpu->isa->means;
     const int64_t d = self->d, first = self->starts[cluster], end = self->starts[cluster + 1];
-    double *anchor = scratch, *mean = scratch + self->scratch_count / 3 * 2;
+    double *anchor = scratch, *mean = scratch + self->scratch_count / 2;
     sum_run(self, cluster, first, mean, scratch);
     for (int64_t place = first + KW_MEAN_RUN; place < end; place += KW_MEAN_RUN) {
         const double *sums = sums_of(self, place / KW_MEAN_RUN);
@@ -143,10 +151,10 @@ static double move_centre(const kw_clustering *self, int64_t cluster, double *sc
     double factor = 1;
     if (self->job->metric == KW_COSINE) {
         const double *origin = memset(anchor, 0, (size_t)d * sizeof *anchor);
-        if ((factor = kw_direction_factor(means->gap(mean, 1, origin, d))) == 0) return 0;
+        if ((factor = kw_direction_factor(means->gap[KW_F64](mean, 1, origin, d))) == 0) return 0;
     }
     double *centre = self->job->centres + cluster * d;
-    const double shift = means->gap(mean, factor, centre, d);
+    const double shift = means->gap[KW_F64](mean, factor, centre, d);
     for (int64_t c = 0; c < d; c++)
         centre[c] = mean[c] * factor;
     self->drifts[cluster] += kw_span_of_gap(&self->ruler, shift).high;

@@ -11,38 +11,40 @@ static int64_t rows_per_item(int64_t columns) {
 typedef struct surveying {
     const kw_cpu *cpu;
     const kw_points *points;
-    double *origin; /* a row of zeros, and then one for each worker */
+    double *origin; /* a row of zeros */
     _Atomic int64_t first_flawed, zeros;
 } surveying;
 
-static bool all_within(const double *values, int64_t count, double greatest) {
-    for (int64_t c = 0; c < count; c++)
-        if (!(fabs(values[c]) <= greatest)) return false;
+static bool all_within(const kw_matrix *rows, int64_t row, double greatest) {
+    for (int64_t c = 0; c < rows->columns; c++) {
+        double value;
+        kw_widen(&value, kw_matrix_row(rows, row) + c * kw_type_size(rows->type), rows->type, 1);
+        if (!(fabs(value) <= greatest)) return false;
+    }
     return true;
 }
 
 /* The sum of squares vouches for nearly every row. */
-static bool survey_row(surveying *work, int64_t row, double *buffer) {
-    const kw_isa *isa = work->cpu->isa;
+static bool survey_row(surveying *work, int64_t row) {
     const kw_points *points = work->points;
-    const int64_t d = points->rows.columns;
-    const double *values = kw_point_values(isa, &points->rows, row, buffer);
-    const double squares = isa->means->gap(values, 1, work->origin, d);
-    if (!(squares < KW_GREATEST_VALUE) && !all_within(values, d, KW_GREATEST_VALUE)) return false;
+    const kw_matrix *rows = &points->rows;
+    const double squares = work->cpu->isa->means->gap[rows->type](kw_matrix_row(rows, row), 1,
+                                                                  work->origin, rows->columns);
+    if (!(squares < KW_GREATEST_VALUE) && !all_within(rows, row, KW_GREATEST_VALUE)) return false;
     if (!points->factors || (points->factors[row] = kw_direction_factor(squares)) != 0) return true;
     work->zeros++;
-    return all_within(values, d, 0);
+    return all_within(rows, row, 0);
 }
 
 static void survey_rows(void *argument, int64_t item, int32_t worker) {
+    (void)worker;
     surveying *work = argument;
     const kw_matrix *matrix = &work->points->rows;
     const kw_range rows =
         kw_range_piece((kw_range){0, matrix->rows}, item, rows_per_item(matrix->columns));
-    double *buffer = work->origin + (1 + worker) * kw_round_up(matrix->columns, 16);
     if (kw_progress_cancelled(work->cpu->device.host.progress)) return;
     for (int64_t row = rows.first; row < rows.first + rows.count; row++) {
-        if (survey_row(work, row, buffer)) continue;
+        if (survey_row(work, row)) continue;
         int64_t first = work->first_flawed;
         while (row < first && !atomic_compare_exchange_weak(&work->first_flawed, &first, row)) {
         }
@@ -54,9 +56,7 @@ kw_status kw_cpu_survey(kw_device *device, const kw_points *points, kw_survey *s
                         kw_error *error) {
     const kw_matrix *rows = &points->rows;
     const int64_t items = kw_ceil_div(rows->rows, rows_per_item(rows->columns));
-    const int64_t buffers = 1 + kw_min(items, kw_pool_size(device->host.pool));
-    const int64_t bytes =
-        kw_size_product(buffers * KW_SIZE_OF(double), kw_round_up(rows->columns, 16));
+    const int64_t bytes = kw_size_product(rows->columns, sizeof(double));
     surveying work = {(kw_cpu *)device, points,
                       kw_allocate_zeroed(device->host.memory, bytes, error), INT64_MAX, 0};
     if (!work.origin) return KW_NO_MEMORY;
@@ -106,6 +106,7 @@ typedef struct measuring {
 } measuring;
 
 static void measure_rows(void *argument, int64_t item, int32_t worker) {
+    (void)worker;
     const measuring *work = argument;
     const kw_clustering *self = work->self;
     const kw_kmeans_job *job = self->job;
@@ -113,12 +114,8 @@ static void measure_rows(void *argument, int64_t item, int32_t worker) {
     const kw_range rows = kw_range_piece((kw_range){0, self->n}, item, work->item_rows);
     const int64_t end = rows.first + rows.count;
     if (kw_progress_cancelled(self->cpu->device.host.progress)) return;
-    for (int64_t row = rows.first; row < end; row++) {
-        const double *values =
-            kw_point_values(isa, &job->points.rows, row, kw_scratch_of(self, worker));
-        job->costs[row] =
-            kw_point_cost(self, row, values, job->centres + job->labels[row] * self->d);
-    }
+    for (int64_t row = rows.first; row < end; row++)
+        job->costs[row] = kw_point_cost(self, row, job->centres + job->labels[row] * self->d);
     for (int64_t row = rows.first; row < end; row += KW_TOTAL_RUN)
         work->totals[row / KW_TOTAL_RUN] =
             isa->means->total(job->weights ? job->weights + row : NULL, job->costs + row,
