@@ -186,3 +186,24 @@ def test_the_examples_in_the_docstring():
     result = doctest.testmod(kw)
     assert result.attempted
     assert not result.failed
+
+
+def test_repeated_small_searches_see_each_change(device, rng):
+    """Their arrays' descriptions are kept, but neither their values nor the base itself."""
+    memory = points(rng, 40, 6)
+    results, expected = [], []
+    for turn in range(30):
+        memory[:] = points(rng, 40, 6)
+        base = [memory[:20], memory[::2], memory[20:]][turn % 3]
+        base.flags.writeable = turn % 2 == 0
+        queries, k = points(rng, 2, 12)[:, ::2], 1 + turn % 5 // 2
+        metric = "dot" if turn % 7 == 0 else "euclidean"
+        results.append(kw.knn(base, queries, k, metric=metric, device=device))
+        expected.append(oracle.knn(base, queries, k, metric))
+        with pytest.raises(kw.Error, match="columns"):
+            kw.knn(base, queries[:, :5], k, device=device)
+    for found, right in zip(results, expected, strict=True):
+        assert_same(found, right)
+    watcher = weakref.ref(memory)
+    del memory, base
+    assert watcher() is None

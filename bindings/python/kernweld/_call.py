@@ -62,18 +62,18 @@ class Call:
     def input(self, argument: Input, dtypes: Sequence[DType]) -> Wrapped:
         self.follow(argument)
         memory = argument.memory(dtypes, self._context.stream)
-        return Wrapped(self._wrap(memory, WRAP_READ_ONLY), memory)
+        return Wrapped(self.wrap(memory, WRAP_READ_ONLY), memory)
 
     def destination(self, argument: Input, dtypes: Sequence[DType]) -> Handle:
         """A handle on the caller's own array, for the library to write."""
         self.follow(argument)
-        return self._wrap(argument.writable_memory(dtypes, self._context.stream), 0)
+        return self.wrap(argument.writable_memory(dtypes, self._context.stream), 0)
 
     def output(self, home: Home, shape: tuple[int, ...], dtype: DType) -> tuple[Array, Handle]:
         """A new array in `home`, and the library's handle on it."""
         self._homes.add(home)
         array = home.empty(shape, dtype)
-        return array, self._wrap(home.borrow("the result", array, self._context.stream), 0)
+        return array, self.wrap(home.borrow("the result", array, self._context.stream), 0)
 
     def new_array(self) -> Handle:
         """A place for the library to return an array in, which ends with the call."""
@@ -162,7 +162,7 @@ class Call:
         while self._homes and not self._context.adopts_stream:  # which orders the work by itself
             self._homes.pop().settle()
 
-    def _wrap(self, memory: Memory, flags: int) -> Handle:
+    def wrap(self, memory: Memory, flags: int) -> Handle:
         self.keep(memory)
         handle = self.new_array()
         rank = len(memory.shape)

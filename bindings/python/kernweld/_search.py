@@ -5,6 +5,9 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from . import _small
 from ._call import F64, I64, POINT_DTYPES, U8, Call, Wrapped, calling, context_for
 from ._context import Communicator
 from ._errors import Error, choice, integer, real
@@ -50,6 +53,13 @@ def knn(
     comm: an mpi4py communicator. Each rank gives its own rows of `base` and `mask`, and the same
         queries; indices count through the ranks' rows in order.
     """
+    if (
+        type(base) is type(queries) is np.ndarray
+        and (type(k), type(metric), type(device), method) == (int, str, str, "auto")
+        and max_distance is mask is threads is memory_limit is comm is None
+        and (found := _small.search(base, queries, k, metric, device))
+    ):
+        return found
     k = integer("k", k)
     index_options = _index_options(metric, method)
     base_input = Input("base", base)

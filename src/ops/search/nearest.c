@@ -35,6 +35,16 @@ static kw_status check_result(const kw_sweep *sweep, int64_t k, kw_type type,
     return KW_OK;
 }
 
+/* Whether the search takes little more time than waking the queue's thread. */
+static bool is_quick(const kw_sweep *sweep, int64_t k) {
+    enum { QUICK_WORK = 1 << 21, PAIR_WORK = 8, RESULT_WORK = 8 }; /* in column steps, and pairs */
+    const kw_index *index = sweep->index;
+    if (index->formula || kw_device_has_own_memory(index->context->device)) return false;
+    const int64_t each = kw_size_sum(sweep->point_count, kw_size_product(k, RESULT_WORK));
+    return kw_size_product(kw_size_product(sweep->query_count, each), index->columns + PAIR_WORK) <=
+           QUICK_WORK;
+}
+
 static kw_status submit(kw_index *index, const kw_array *queries, int64_t k,
                         const kw_search_options *options, kw_array *distances, kw_array *indices,
                         kw_error *error) {
@@ -58,7 +68,10 @@ static kw_status submit(kw_index *index, const kw_array *queries, int64_t k,
     kw_sweep_use(&search->task, &sweep);
     kw_task_use(&search->task, &distances->resource, KW_OVERWRITES);
     kw_task_use(&search->task, &indices->resource, KW_OVERWRITES);
-    kw_queue_submit(&context->queue, &search->task);
+    if (is_quick(&sweep, k))
+        kw_free(kw_queue_submit_quick(&context->queue, &search->task));
+    else
+        kw_queue_submit(&context->queue, &search->task);
     return KW_OK;
 }
 
