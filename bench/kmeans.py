@@ -133,7 +133,7 @@ def rows(machine: Machine) -> Iterator[Row]:
     else:
         make = partial(data.fashion, "train")
         description = f"60,000 x 784, k=1000, {given}"
-        yield row("kmeans-fashion", description, against_rivals, machine, make, 1000, 3)
+        yield row("kmeans-fashion", description, against_rivals, machine, make, 1000, 5)
     description = "raw Fashion, k=979, 25 iterations from k-means++"
     yield row("kmeans-quality", description, quality, machine, 979, 25, 5.73e10)
     for name, generator, n, d, k in [

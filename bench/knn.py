@@ -121,10 +121,10 @@ def rows(machine: Machine) -> Iterator[Row]:
         return row(name, description, against_rivals, machine, make, goal)
 
     images = partial(fashion, 10_000, "euclidean")
-    yield contest("knn-fashion", shape(10_000, 60_000, 784), images, 6 if gpu else 4)
+    yield contest("knn-fashion", shape(10_000, 60_000, 784), images, 6 if gpu else 8)
     sizes = (10_000, 1_000_000, 128) if gpu else (2_000, 500_000, 128)
     normal = partial(generated, data.gaussian, *sizes)
-    yield contest("knn-gaussian", shape(*sizes), normal, 14 if gpu else 1.5)
+    yield contest("knn-gaussian", shape(*sizes), normal, 14 if gpu else 2)
     sizes = (10_000, 1_000_000, 3)
     cloud = partial(generated, data.offset, *sizes)
     yield contest("knn-offset", shape(*sizes), cloud, 5 if gpu else 1)
