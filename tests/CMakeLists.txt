@@ -79,7 +79,8 @@ foreach(name
     devices/cuda/primitives
     devices/cuda/ptx
     devices/cuda/rounds
-    devices/mlp)
+    devices/mlp
+    runtime/transfer)
   kw_add_test(${name} test_support kernweld_objects)
 endforeach()
 if(KW_COMPILER_HAS_AMX)
