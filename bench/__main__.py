@@ -9,6 +9,7 @@ import kernweld as kw
 from . import (
     clc,
     commands,
+    cores,
     csv_reading,
     formulas,
     hmlp,
@@ -34,6 +35,7 @@ FAMILIES = (
     products,
     kmeans,
     nn,
+    cores,
     hmlp,
     pascal,
     streaming,
