@@ -10,7 +10,7 @@ import kernweld as kw
 
 from . import data
 from .data import Matrix
-from .harness import Result, Row, WrongAnswer, best_times, duration, ratio, row
+from .harness import Figure, Result, Row, WrongAnswer, best_times, duration, ratio, row
 from .knn_rivals import rivals
 from .machine import Machine
 
@@ -24,12 +24,14 @@ class Problem(NamedTuple):
     base: Matrix
     queries: Matrix
     metric: str = "euclidean"
+    k: int = K
 
     def check(self, machine: Machine, answer: tuple[Any, Any]) -> Matrix:
         """Holds a sample of the answer against the reference. Returns all its indices."""
         distances, indices = map(machine.get, answer)
         sample = np.linspace(0, len(self.queries) - 1, CHECKED_QUERIES, dtype=int)
-        right = kw.knn(self.base, self.queries[sample], K, metric=self.metric, method="reference")
+        asked = self.queries[sample]
+        right = kw.knn(self.base, asked, self.k, metric=self.metric, method="reference")
         wrong = ((distances[sample] != right[0]) | (indices[sample] != right[1])).any(1)
         if wrong.any():
             raise WrongAnswer(f"queries {sample[wrong].tolist()} differ from the reference")
@@ -38,7 +40,7 @@ class Problem(NamedTuple):
     def searcher(self, machine: Machine) -> "partial[tuple[Any, Any]]":
         """Our search, with its inputs on the device."""
         base, queries = machine.put(self.base), machine.put(self.queries)
-        return partial(kw.knn, base, queries, K, metric=self.metric, device=machine.name)
+        return partial(kw.knn, base, queries, self.k, metric=self.metric, device=machine.name)
 
 
 def generated(generator: Generator, m: int, n: int, d: int) -> Problem:
@@ -77,6 +79,43 @@ def against_rivals(machine: Machine, make: Callable[[], Problem], goal: float | 
     if machine.is_gpu:
         return result.judge(f"at most {goal:g} ms on an H100", ours * 1e3 <= goal)
     return result.judge(f"at least {goal:g}x", min(theirs) / ours >= goal)
+
+
+def large_k(machine: Machine, make: Callable[[], Problem], k: int) -> Result:
+    usual = make()
+    problems = usual, usual._replace(k=k)
+    searches = [problem.searcher(machine) for problem in problems]
+    for problem, search in zip(problems, searches, strict=True):
+        problem.check(machine, search())
+    few, many = best_times(*searches)
+    rows = len(usual.queries) * k * usual.base[0].nbytes / machine.bandwidth
+    figures = [duration(f"k={K}", few), duration(f"k={k}", many), ratio("growth", many / few)]
+    figures.append(duration("the neighbours alone", rows, "to read each query's, once"))
+    return Result(figures).judge("at most 3x", many <= 3 * few)
+
+
+def one_query(machine: Machine, n: int, d: int) -> Result:
+    """On a GPU, where an index's screen reads two bytes a column and four a point."""
+    torch = machine.torch
+    seeded = torch.Generator(machine.name).manual_seed(1)
+    points = torch.randn(n + 1, d, generator=seeded, device=machine.name)
+    base, query = points[:n], points[n:]
+    search = partial(kw.Index(base).search, query, K)
+    distances, indices = search()
+    right = torch.cat([(part.double() - query).norm(dim=1) for part in base.split(1 << 20)])
+    right = right.topk(K, largest=False)
+    if not (indices[0].equal(right.indices) and distances[0].allclose(right.values, 1e-14, 0)):
+        raise WrongAnswer("the neighbours differ from PyTorch's in f64")
+    norms = base.square().sum(1)
+    ours, theirs = best_times(
+        search,
+        lambda: (norms.addmv(base, query[0], alpha=-2).topk(K, largest=False), machine.finish()),
+    )
+    share = n * (2 * d + 4) / ours / machine.bandwidth
+    figures = [duration("Kernweld", ours, "exact"), duration("PyTorch", theirs, "norms ready")]
+    note = f"of a copy's {machine.bandwidth / 1e12:.2f} TB/s, counting the bytes that it reads"
+    figures.append(Figure("bandwidth", f"{share:.0%}", note))
+    return Result(figures).judge("at least 70%", share >= 0.7)
 
 
 def against_plain(machine: Machine, generator: Generator, m: int, n: int, d: int) -> Result:
@@ -121,10 +160,15 @@ def rows(machine: Machine) -> Iterator[Row]:
         return row(name, description, against_rivals, machine, make, goal)
 
     images = partial(fashion, 10_000, "euclidean")
-    yield contest("knn-fashion", shape(10_000, 60_000, 784), images, 6 if gpu else 8)
+    yield contest("knn-fashion", shape(10_000, 60_000, 784), images, 3 if gpu else 8)
     sizes = (10_000, 1_000_000, 128) if gpu else (2_000, 500_000, 128)
     normal = partial(generated, data.gaussian, *sizes)
-    yield contest("knn-gaussian", shape(*sizes), normal, 14 if gpu else 2)
+    yield contest("knn-gaussian", shape(*sizes), normal, 7 if gpu else 2)
+    if gpu:
+        for name, make in [("gaussian", normal), ("fashion", images)]:
+            yield row(f"knn-large-{name}", f"as knn-{name}, k=1000", large_k, machine, make, 1000)
+        sizes = (1, 10_000_000, 128)
+        yield row("knn-one", f"an index: {shape(*sizes)}", one_query, machine, *sizes[1:])
     sizes = (10_000, 1_000_000, 3)
     cloud = partial(generated, data.offset, *sizes)
     yield contest("knn-offset", shape(*sizes), cloud, 5 if gpu else 1)

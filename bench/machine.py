@@ -99,6 +99,13 @@ class Machine:
         return self.memory()[1] - used
 
     @cached_property
+    def bandwidth(self) -> float:
+        """Bytes read and written a second, in a large copy on a GPU."""
+        source = self.torch.randn(1 << 30, device=self.name)
+        copy = source.clone()
+        return float(2 * source.nbytes / best_times(lambda: (copy.copy_(source), self.finish()))[0])
+
+    @cached_property
     def product_rate(self) -> float:
         """Multiply-adds a second in a large product: cuBLAS's in f16, or OpenBLAS's in f32."""
         if not self.is_gpu:

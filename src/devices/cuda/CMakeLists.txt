@@ -1,5 +1,5 @@
 # The host code always builds. The kernels need nvcc, and are embedded as one fatbin a module.
-set(modules copy plain screen settle short_base sketch)
+set(modules copy frame plain raw_screen screen settle short_base sketch)
 list(APPEND modules cells gather smallest)
 list(APPEND modules conv gemm untiled)
 list(APPEND modules kmeans_assign kmeans_group kmeans_means kmeans_rank)

@@ -7,6 +7,7 @@ enum {
     LEAST_SLOTS = 64,
     LEAST_CAPACITY = 768,
     SECOND_CAPACITY = 8192,
+    ALL_LISTED = 16384, /* points, if that spares a few queries the scout */
     LEAST_ROOM = 512,
     STATIC_BYTES = 1024 /* of kw_settle's shared memory, at most */
 };
@@ -41,13 +42,19 @@ static int64_t slots_reached(int64_t listed, int64_t slots, double share) {
     return (int64_t)ceil(-(double)slots * expm1(-(double)listed * share / (double)slots));
 }
 
-kw_guess kw_guess_for(const kw_gpu *gpu, const kw_search_job *job) {
+kw_guess kw_guess_for(const kw_gpu *gpu, const kw_search_job *job, bool is_raw) {
     const int64_t n = job->base.rows, k = job->k + (job->skip != KW_SKIP_NONE);
     const int64_t most_room = (gpu->shared_bytes - STATIC_BYTES) / KW_SETTLE_BYTES;
     if (job->k == 0 || job->k > most_room - most_room / 16) return (kw_guess){0};
 
     /* Spare memory buys a smaller sample, and more room for doubt. */
     const int64_t plenty = kw_queries_are_few(gpu, job) ? 4 : 1;
+    const int32_t room = (int32_t)kw_min(kw_max(LEAST_ROOM * plenty, k + k / 4), most_room);
+    /* The threads of the thin nests can hold back a whole tile, and so list every pair. */
+    if (plenty > 1 && n <= ALL_LISTED && (is_raw || job->queries.rows <= KW_THIN_ROWS))
+        return (kw_guess){.first = {0, (int32_t)n, room},
+                          .second = {0, (int32_t)n, (int32_t)kw_min(kw_max(n, room), most_room)}};
+
     int64_t sample = kw_max(n / (SAMPLED * plenty), (int64_t)LEAST_SLOTS * KW_SCOUT_GROUP);
     int64_t rank, slots;
     double share;
@@ -62,12 +69,11 @@ kw_guess kw_guess_for(const kw_gpu *gpu, const kw_search_job *job) {
 
     const int64_t capacity =
         kw_max(LEAST_CAPACITY * plenty, most_listed(rank, slots, share) + k / 8);
-    const int64_t room = kw_max(LEAST_ROOM * plenty, k + k / 4);
     const int64_t longer = kw_max(2 * capacity, SECOND_CAPACITY);
     return (kw_guess){.sample = (int32_t)sample,
                       .slot_count = (int32_t)slots,
                       .hopeless_slots = (int32_t)slots_reached(2 * longer, slots, share),
-                      .first = {(int32_t)rank, (int32_t)capacity, (int32_t)kw_min(room, most_room)},
-                      .second = {(int32_t)kw_min(k, rank + rank / 2), (int32_t)longer,
+                      .first = {(int32_t)rank, (int32_t)capacity, room},
+                      .second = {(int32_t)(rank + rank / 2 + 1), (int32_t)longer,
                                  (int32_t)kw_min(longer, most_room)}};
 }

@@ -12,9 +12,10 @@ typedef struct kw_attempt {
 } kw_attempt;
 
 typedef struct kw_guess {
-    int32_t sample; /* the positions to scout; if 0, the job suits no guess */
+    int32_t sample; /* the positions to scout */
     int32_t slot_count, hopeless_slots;
-    kw_attempt first;
+    kw_attempt
+        first; /* with no capacity if the job suits no guess; with no rank if it needs none */
     kw_attempt second; /* for the queries that the first defers: more careful, with longer lists */
 } kw_guess;
 
@@ -23,7 +24,7 @@ static inline bool kw_queries_are_few(const kw_gpu *gpu, const kw_search_job *jo
     return job->queries.rows <= gpu->multiprocessors;
 }
 
-kw_guess kw_guess_for(const kw_gpu *gpu, const kw_search_job *job);
+kw_guess kw_guess_for(const kw_gpu *gpu, const kw_search_job *job, bool is_raw);
 
 /* Of a slice as long as all before it, about k points beat the k-th best so far. That count is
  * gamma-distributed: at 6 deviations, under one query in a million passes this. */

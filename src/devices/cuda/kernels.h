@@ -29,7 +29,10 @@
     X(training, mlp_descend)                                                                       \
     X(training, update)                                                                            \
     X(training, gather_samples)                                                                    \
-    X(sketch, sample)                                                                              \
+    X(frame, fit_frame)                                                                            \
+    X(short_base, search_short)                                                                    \
+    X(raw_screen, screen_raw)                                                                      \
+    X(raw_screen, scout_raw)                                                                       \
     X(sketch, encode)                                                                              \
     X(sketch, mask)                                                                                \
     X(screen, screen_tensor)                                                                       \
@@ -42,10 +45,6 @@
     X(cells, split_cells)                                                                          \
     X(gather, gather)                                                                              \
     X(smallest, smallest)                                                                          \
-    X(short_base, short_product)                                                                   \
-    X(short_base, short_squared_gap)                                                               \
-    X(short_base, short_gap)                                                                       \
-    X(short_base, short_max_gap)                                                                   \
     X(plain, plain_pairs)                                                                          \
     X(plain, plain_product)                                                                        \
     X(plain, plain_squared_gap)                                                                    \

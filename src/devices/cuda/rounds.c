@@ -24,7 +24,6 @@ kw_round_arguments kw_rounds_arguments(const kw_search_job *job) {
         [KW_SKIP_NONE] = 1, [KW_SKIP_SELF] = 0, [KW_SKIP_SELF_AND_LOWER] = INT64_MIN};
     return (kw_round_arguments){.metric = job->metric,
                                 .base = job->base,
-                                .order = kw_shuffle_of(job->base.rows),
                                 .mask = job->mask,
                                 .first_index = job->first_index,
                                 .least_skipped = LEAST_SKIPPED[job->skip],
@@ -141,6 +140,10 @@ static kw_status run_round(kw_rounds *rounds, kw_way way, choice queries, int64_
                                : way == KW_WAY_GUESS_AGAIN
                                    ? rounds->guess.second
                                    : (kw_attempt){0, rounds->capacity, rounds->capacity};
+    /* A guess takes the whole part, so the raw screen may as well read it in order. */
+    const int64_t rows = round->base.rows;
+    round->order =
+        way < KW_WAY_SCREEN && !round->base_codes ? (kw_shuffle){rows, 1} : kw_shuffle_of(rows);
     round->first = (int32_t)first;
     round->end = (int32_t)end;
     round->chosen = queries.numbers;
@@ -257,7 +260,7 @@ static kw_status guess_again(kw_rounds *rounds, choice queries, kw_error *error)
 kw_status kw_rounds_run(kw_rounds *rounds, kw_error *error) {
     const kw_round_arguments *round = &rounds->round;
     const choice all = {NULL, (int32_t)round->queries.rows};
-    if (rounds->guess.sample == 0) return do_slices(rounds, all, rounds->sketch, error);
+    if (rounds->guess.first.capacity == 0) return do_slices(rounds, all, rounds->sketch, error);
 
     kw_round_report report = {0};
     const kw_status status =

@@ -28,7 +28,7 @@ typedef struct kw_rounds {
     int32_t *deferred[KW_WAY_SHORT]; /* a place for each query */
 } kw_rounds;
 
-/* The arguments that a job of at least one point fixes; and those of up to `most` of its queries.
+/* The arguments that a job fixes; and those of up to `most` of its queries.
  */
 kw_round_arguments kw_rounds_arguments(const kw_search_job *job);
 void kw_rounds_take(kw_round_arguments *round, const kw_search_job *job, int64_t first,

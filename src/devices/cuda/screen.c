@@ -3,7 +3,7 @@
 #include "devices/cuda/hopper.h"
 
 typedef struct {
-    kw_gpu_kernel thin, tensor, hopper;
+    kw_gpu_kernel raw, thin, tensor, hopper;
 } finish;
 
 /* Sets the span, of up to `most_tiles`, for a nest whose tiles have `rows` and whose
@@ -34,6 +34,11 @@ static kw_status score_on_hopper(kw_gpu *gpu, kw_gpu_kernel kernel, const kw_rou
 
 static kw_status score(kw_gpu *gpu, finish kernels, kw_round_arguments *round, int64_t most_tiles,
                        kw_error *error) {
+    if (!round->base_codes) {
+        kw_grid grid = share_out(gpu, round, KW_RAW_ROWS, KW_RAW_BLOCKS, most_tiles);
+        grid.threads = KW_THIN_THREADS;
+        return kw_gpu_launch(gpu, kernels.raw, grid, round, error);
+    }
     if (round->chosen_count <= KW_THIN_ROWS) {
         kw_grid grid = share_out(gpu, round, KW_THIN_ROWS, KW_THIN_BLOCKS, most_tiles);
         grid.threads = KW_THIN_THREADS;
@@ -48,8 +53,10 @@ static kw_status score(kw_gpu *gpu, finish kernels, kw_round_arguments *round, i
 
 kw_status kw_gpu_scout(kw_gpu *gpu, const kw_round_arguments *round, int32_t positions,
                        kw_error *error) {
-    const finish scout = {KW_KERNEL_scout_thin, KW_KERNEL_scout_tensor, KW_KERNEL_scout_hopper};
+    const finish scout = {KW_KERNEL_scout_raw, KW_KERNEL_scout_thin, KW_KERNEL_scout_tensor,
+                          KW_KERNEL_scout_hopper};
     kw_round_arguments sample = *round;
+    sample.order = kw_shuffle_of(round->base.rows);
     sample.first = 0;
     sample.end = positions;
     /* A span fills only as many slots as a tile has groups. */
@@ -57,7 +64,8 @@ kw_status kw_gpu_scout(kw_gpu *gpu, const kw_round_arguments *round, int32_t pos
 }
 
 kw_status kw_gpu_screen(kw_gpu *gpu, kw_round_arguments *round, kw_error *error) {
-    const finish screen = {KW_KERNEL_screen_thin, KW_KERNEL_screen_tensor, KW_KERNEL_screen_hopper};
+    const finish screen = {KW_KERNEL_screen_raw, KW_KERNEL_screen_thin, KW_KERNEL_screen_tensor,
+                           KW_KERNEL_screen_hopper};
     const int32_t threads = (int32_t)kw_clamp(round->slot_count / 4, KW_WARP, KW_FLAT_THREADS);
     if (kw_gpu_launch(gpu, KW_KERNEL_aim, (kw_grid){{round->chosen_count, 1}, threads, 0}, round,
                       error))

@@ -8,14 +8,14 @@
 /* For the queries of a block. A masked part's biases take up to 16 MiB more. */
 static const int64_t WORKING_BYTES = 100 * KW_MIB;
 
-/* Whether the screen, with a sketch made for it, beats the plain path. The costs were measured on
- * an H100, in steps of the plain fold. */
-static bool sketch_pays(const kw_gpu *gpu, const kw_search_job *job) {
+/* Whether a screen, with a frame fitted for it, beats the plain path. The costs were measured on an
+ * H100, in steps of the plain fold. */
+static bool screen_pays(const kw_gpu *gpu, const kw_search_job *job) {
     const int64_t m = job->queries.rows, n = job->base.rows;
-    const double fitting = 3e8, steps = (double)m * (double)n * (double)(job->base.columns + 8);
-    const bool takes_one_round = n <= kw_rounds_capacity(gpu, job);
-    return m > KW_UNTILED_QUERIES && kw_rounds_screens(job->k, n) &&
-           (steps > fitting || !takes_one_round);
+    const double launches = 2e8, steps = (double)m * (double)n * (double)(job->base.columns + 8);
+    if (m <= KW_UNTILED_QUERIES && job->base.columns < KW_TENSOR_CHUNK) return false;
+    return kw_gpu_can_sketch(&job->base, job->metric) && kw_rounds_screens(job->k, n) &&
+           (steps > launches || n > kw_rounds_capacity(gpu, job));
 }
 
 /* Carves the memory for `queries` at a time out of `memory`, which may be NULL; returns its size.
@@ -81,20 +81,21 @@ static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu
                         .capacity = kw_rounds_capacity(gpu, job),
                         .round = kw_rounds_arguments(job)};
     if (sketch) {
-        rounds.guess = kw_guess_for(gpu, job);
+        rounds.guess = kw_guess_for(gpu, job, !sketch->codes);
         rounds.round.slot_count = rounds.guess.slot_count;
         rounds.round.hopeless_slots = rounds.guess.hopeless_slots;
-        rounds.round.scale = sketch->scale;
+        rounds.round.frame = sketch->frame;
         rounds.round.base_codes = sketch->codes;
         rounds.round.biases = sketch->biases;
     }
-    if (!sketch || !job->mask) return search_blocks(&rounds, error);
+    if (!rounds.round.biases || !job->mask) return search_blocks(&rounds, error);
 
     const int64_t bytes = kw_round_up(job->base.rows, KW_TENSOR_TILE) * KW_SIZE_OF(float);
     void *masked = NULL;
     kw_status status = kw_gpu_allocate(gpu, bytes, &masked, error);
     if (status) return status;
-    kw_mask_arguments arguments = {rounds.round.order, job->mask, sketch->biases, masked};
+    kw_mask_arguments arguments = {kw_shuffle_of(job->base.rows), job->mask, sketch->biases,
+                                   masked};
     rounds.round.biases = masked;
     status = kw_gpu_launch(gpu, KW_KERNEL_mask, kw_grid_flat(job->base.rows), &arguments, error);
     if (!status) status = search_blocks(&rounds, error);
@@ -105,14 +106,18 @@ static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu
 static kw_status search_part(kw_gpu *gpu, const kw_search_job *job, kw_error *error) {
     if (job->method != KW_METHOD_AUTO) return search_with(gpu, job, NULL, error);
     if (job->sketch) return search_with(gpu, job, (const kw_gpu_sketch *)job->sketch, error);
-    if (!kw_gpu_can_sketch(&job->base, job->metric) || !sketch_pays(gpu, job) ||
-        kw_gpu_sketch_bytes(&job->base) > kw_gpu_spare_bytes(gpu) / 2)
+    /* The raw screen codes the base again for each of its tiles of queries. */
+    const int64_t m = job->queries.rows;
+    const bool can_be_raw = job->base.type != KW_F64;
+    const bool sketches = m > (can_be_raw ? 2 * KW_RAW_ROWS : KW_UNTILED_QUERIES) &&
+                          kw_gpu_sketch_bytes(&job->base) <= kw_gpu_spare_bytes(gpu) / 2;
+    if (!screen_pays(gpu, job) || !(sketches || can_be_raw))
         return search_with(gpu, job, NULL, error);
 
     kw_gpu_sketch sketch;
-    kw_status status = kw_gpu_sketch_make(gpu, &job->base, job->metric, &sketch, error);
+    kw_status status = kw_gpu_sketch_make(gpu, &job->base, job->metric, !sketches, &sketch, error);
     if (!status) status = search_with(gpu, job, &sketch, error);
-    kw_gpu_release(gpu, sketch.centre, sketch.bytes);
+    kw_gpu_release(gpu, sketch.memory.data, sketch.memory.bytes);
     return status;
 }
 
@@ -145,7 +150,7 @@ static kw_status keep_sketch(kw_device *device, const kw_matrix *base, kw_metric
     kw_gpu_sketch *sketch = kw_allocate(device->host.memory, sizeof *sketch, error);
     if (!sketch) return KW_NO_MEMORY;
     const kw_status status =
-        KW_ON_GPU(gpu, error, kw_gpu_sketch_make(gpu, base, metric, sketch, error));
+        KW_ON_GPU(gpu, error, kw_gpu_sketch_make(gpu, base, metric, false, sketch, error));
     if (status)
         kw_free(sketch);
     else
@@ -155,7 +160,7 @@ static kw_status keep_sketch(kw_device *device, const kw_matrix *base, kw_metric
 
 static void discard_sketch(kw_device *device, kw_sketch *kept) {
     kw_gpu_sketch *sketch = (kw_gpu_sketch *)kept;
-    if (sketch) device->table->release(device, sketch->centre, sketch->bytes);
+    if (sketch) device->table->release(device, sketch->memory.data, sketch->memory.bytes);
     kw_free(sketch);
 }
 

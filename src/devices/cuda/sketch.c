@@ -5,45 +5,43 @@ bool kw_gpu_can_sketch(const kw_matrix *base, kw_metric metric) {
            base->columns <= KW_SCREEN_MAX_COLUMNS;
 }
 
+kw_gpu_frame kw_gpu_frame_lay_out(kw_arena *arena, int64_t columns) {
+    kw_gpu_frame frame;
+    frame.centre = kw_arena_take(arena, kw_round_up(columns, KW_TENSOR_CHUNK), sizeof(double));
+    frame.narrow_centre =
+        kw_arena_take(arena, kw_round_up(columns, KW_TENSOR_CHUNK), sizeof(float));
+    frame.scales = kw_arena_take(arena, 1, sizeof *frame.scales);
+    return frame;
+}
+
 /* Returns the bytes that the arrays take from `memory`, which may be NULL. */
-static int64_t lay_out(kw_gpu_sketch *sketch, const kw_matrix *base, void *memory) {
+static int64_t lay_out(kw_gpu_sketch *sketch, const kw_matrix *base, bool is_raw, void *memory) {
     kw_arena arena = {memory, 0};
-    sketch->centre = kw_arena_take(&arena, base->columns, sizeof(double));
-    sketch->codes = kw_arena_take(&arena, base->rows, kw_code_bytes(base->columns));
-    sketch->biases = kw_arena_take(&arena, kw_round_up(base->rows, KW_TENSOR_TILE), sizeof(float));
+    if (!is_raw) { /* first, since codes that straddle the cache's lines are read a quarter slower */
+        sketch->codes = kw_arena_take(&arena, base->rows, kw_code_bytes(base->columns));
+        sketch->biases = kw_arena_take(&arena, kw_round_up(base->rows, KW_TENSOR_TILE), sizeof(float));
+    }
+    sketch->frame = kw_gpu_frame_lay_out(&arena, base->columns);
     return arena.bytes;
 }
 
 int64_t kw_gpu_sketch_bytes(const kw_matrix *base) {
     kw_gpu_sketch sketch;
-    return lay_out(&sketch, base, NULL);
+    return lay_out(&sketch, base, false, NULL);
 }
 
-/* On the host, to the first few positions. */
-kw_status kw_gpu_fit_frame(kw_gpu *gpu, const kw_matrix *base, kw_gpu_sketch *sketch,
-                           kw_error *error) {
-    /* The GPU idles meanwhile, and f16 forgives a rough frame. */
-    const int64_t rows = kw_min(base->rows, kw_clamp(8192 / base->columns, 9, KW_FRAME_SAMPLE / 2));
-    const int64_t count = rows * base->columns;
-    const int64_t row_bytes = base->columns * KW_SIZE_OF(double), bytes = rows * row_bytes;
-    double *sample = kw_allocate(gpu->device.host.memory, bytes + row_bytes, error);
-    if (!sample) return KW_NO_MEMORY;
-    double *centre = sample + count;
+static kw_status fit(kw_gpu *gpu, const kw_matrix *base, const kw_gpu_sketch *sketch, bool is_raw,
+                     kw_error *error) {
+    kw_fit_arguments job = {*base, kw_shuffle_of(base->rows), sketch->metric, is_raw,
+                            sketch->frame};
+    return kw_gpu_launch(gpu, KW_KERNEL_fit_frame, (kw_grid){{1, 1}, KW_FIT_THREADS, 0}, &job,
+                         error);
+}
 
-    void *gathered = NULL;
-    kw_status status = kw_gpu_allocate(gpu, bytes, &gathered, error);
-    kw_sample_arguments arguments = {*base, kw_shuffle_of(base->rows), rows, gathered};
-    if (!status)
-        status = kw_gpu_launch(gpu, KW_KERNEL_sample, kw_grid_flat(count), &arguments, error);
-    if (!status) status = kw_gpu_download(gpu, sample, gathered, bytes, error);
-    if (!status) {
-        sketch->scale =
-            KW_CODE_GAIN * kw_frame_fit(sketch->metric, sample, rows, base->columns, centre);
-        status = kw_gpu_upload(gpu, sketch->centre, centre, row_bytes, error);
-    }
-    kw_gpu_release(gpu, gathered, bytes);
-    kw_free(sample);
-    return status;
+kw_status kw_gpu_fit_frame(kw_gpu *gpu, const kw_matrix *base, const kw_gpu_sketch *sketch,
+                           double *scale, kw_error *error) {
+    if (fit(gpu, base, sketch, false, error)) return error->status;
+    return kw_gpu_download(gpu, scale, &sketch->frame.scales->scale, sizeof *scale, error);
 }
 
 /* Completes `arguments`, which name the points, their order and the outputs. */
@@ -56,29 +54,29 @@ static kw_status encode(kw_gpu *gpu, const kw_gpu_sketch *sketch, kw_encode_argu
     while (arguments.lanes < KW_WARP && arguments.lanes * per_lane < chunks)
         arguments.lanes *= 2;
     arguments.metric = sketch->metric;
-    arguments.centre = sketch->centre;
-    arguments.scale = sketch->scale;
+    arguments.frame = sketch->frame;
     const kw_grid grid = kw_grid_flat(arguments.points.rows * arguments.lanes);
     return kw_gpu_launch(gpu, KW_KERNEL_encode, grid, &arguments, error);
 }
 
-kw_status kw_gpu_sketch_make(kw_gpu *gpu, const kw_matrix *base, kw_metric metric,
+kw_status kw_gpu_sketch_make(kw_gpu *gpu, const kw_matrix *base, kw_metric metric, bool is_raw,
                              kw_gpu_sketch *sketch, kw_error *error) {
-    *sketch = (kw_gpu_sketch){.metric = metric, .bytes = kw_gpu_sketch_bytes(base)};
-    void *memory = NULL;
-    kw_status status = kw_gpu_allocate(gpu, sketch->bytes, &memory, error);
+    *sketch = (kw_gpu_sketch){.metric = metric};
+    kw_scratch *memory = &sketch->memory;
+    memory->bytes = lay_out(sketch, base, is_raw, NULL);
+    kw_status status = kw_gpu_allocate(gpu, memory->bytes, &memory->data, error);
     if (status) return status;
-    lay_out(sketch, base, memory);
+    lay_out(sketch, base, is_raw, memory->data);
 
     const kw_encode_arguments arguments = {.points = *base,
                                            .order = kw_shuffle_of(base->rows),
                                            .codes = sketch->codes,
                                            .biases = sketch->biases};
-    status = kw_gpu_fit_frame(gpu, base, sketch, error);
-    if (!status) status = encode(gpu, sketch, arguments, error);
+    status = fit(gpu, base, sketch, is_raw, error);
+    if (!status && !is_raw) status = encode(gpu, sketch, arguments, error);
     if (status) {
-        kw_gpu_release(gpu, memory, sketch->bytes);
-        sketch->centre = NULL;
+        kw_gpu_release(gpu, memory->data, memory->bytes);
+        memory->data = NULL;
     }
     return status;
 }

@@ -73,7 +73,7 @@ static double lures(int64_t row, int64_t column) {
     return uniform(row, column) + (is_lure ? 2 : 0);
 }
 
-typedef enum { CPU, GPU, GPU_BEFORE_HOPPER } searcher;
+typedef enum { CPU, GPU, GPU_BEFORE_HOPPER, GPU_WITHOUT_INDEX } searcher;
 
 typedef struct {
     int64_t count;
@@ -105,7 +105,7 @@ static kw_array *sparse_mask(kw_context *context, int64_t count) {
     return array;
 }
 
-/* Through an index, which always has a sketch. */
+/* An index has a sketch. Without one, up to 128 queries take the raw screen. */
 static answer search_on(searcher device, const scenario *test) {
     const bool is_gpu = device != CPU;
     kw_context_options settings;
@@ -129,16 +129,21 @@ static answer search_on(searcher device, const scenario *test) {
     kw_search_options_init(&options, sizeof options);
     options.mask = mask;
     kw_index *index = NULL;
-    OK(kw_index_create(context, base, &index_options, &index));
+    if (device != GPU_WITHOUT_INDEX) OK(kw_index_create(context, base, &index_options, &index));
 
     kw_array *offsets = NULL, *distances = NULL, *indices = NULL;
     answer found = {.count = test->queries * test->k};
     if (test->k > 0) {
         OK(kw_array_create(context, KW_F64, 2, (int64_t[]){test->queries, test->k}, &distances));
         OK(kw_array_create(context, KW_I64, 2, (int64_t[]){test->queries, test->k}, &indices));
-        OK(kw_index_search(index, queries, test->k, &options, distances, indices));
+        OK(index ? kw_index_search(index, queries, test->k, &options, distances, indices)
+                 : kw_knn(context, base, queries, test->k, &index_options, &options, distances,
+                          indices));
     } else {
-        OK(kw_index_radius(index, queries, test->radius, &options, &offsets, &distances, &indices));
+        OK(index ? kw_index_radius(index, queries, test->radius, &options, &offsets, &distances,
+                                   &indices)
+                 : kw_radius(context, base, queries, test->radius, &index_options, &options,
+                             &offsets, &distances, &indices));
         found.count = kw_array_shape(indices, 0);
     }
     kw_context_explain(context, found.explanation, sizeof found.explanation);
@@ -173,6 +178,7 @@ static void check(scenario test) {
     const answer found = search_on(GPU, &test), expected = search_on(CPU, &test);
     compare(test, found, expected);
     compare(test, search_on(GPU_BEFORE_HOPPER, &test), expected);
+    compare(test, search_on(GPU_WITHOUT_INDEX, &test), expected);
     test_free(expected.distances);
     test_free(expected.indices);
 }
@@ -191,7 +197,7 @@ static void every_depth_is_screened(void **state) {
 /* Counts around the rows of each nest. */
 static void any_number_of_queries_is_screened(void **state) {
     (void)state;
-    const int64_t counts[] = {1, 8, 9, 16, 17, 256, 257};
+    const int64_t counts[] = {1, 9, 16, 17, 64, 65, 256, 257};
     for (int i = 0; i < COUNT_OF(counts); i++)
         check((scenario){uniform, SCREENED[i % 3], 9001, counts[i], 41 + 8 * i, 7,
                          .expected = SCREEN_ALONE});
@@ -216,11 +222,11 @@ static void crowds_get_longer_lists(void **state) {
     check((scenario){crowds, KW_EUCLIDEAN, 90000, 150, 20, 10, .expected = SCREEN_ALONE});
 }
 
-/* Counts around a tile's sides, and fewer points than are asked for. */
+/* Counts around a block's threads, and fewer points than are asked for. */
 static void a_short_base_is_answered_at_once(void **state) {
     (void)state;
     const source sources[] = {uniform, strays, duplicates};
-    const int64_t points[] = {1, 127, 129, 700}, ks[] = {1, 3, 16, 17, 32};
+    const int64_t points[] = {1, 85, 257, 1024}, ks[] = {1, 3, 16, 90, 1000};
     for (int i = 0; i < 12; i++)
         check((scenario){sources[i % 3], (kw_metric)(i / 2), points[i % 4], 63 + i % 3, 5 + 3 * i,
                          ks[i % 5], .masked = i == 7, .expected = ANY_WAY});
@@ -243,8 +249,9 @@ static void awkward_bases_stay_on_the_screen(void **state) {
 
 static void odd_queries_are_answered(void **state) {
     (void)state;
-    for (int i = 0; i < COUNT_OF(SCREENED); i++)
-        check((scenario){strays, SCREENED[i], 10000, 210, 16, 10, .expected = ANY_WAY});
+    for (int i = 0; i < 2 * COUNT_OF(SCREENED); i++)
+        check((scenario){strays, SCREENED[i % 3], 10000, i < 3 ? 210 : 121, 16, 10,
+                         .expected = ANY_WAY});
 }
 
 static void hard_queries_fall_back(void **state) {

@@ -57,11 +57,11 @@ KW_DEVICE double least_score(const kw_coded_query &coded, int64_t columns, doubl
 KW_DEVICE float query_threshold(const kw_round_arguments &round, int place, double bound) {
     const kw_coded_query &coded = round.coded_queries[place];
     const int64_t columns = round.base.columns;
+    const double scale = round.frame.scales->scale;
     const double least =
         round.metric == KW_DOT
-            ? KW_CODE_GAIN * kw_frame_least_dot(&coded.dot, columns, round.scale, bound)
-            : least_score(coded, columns,
-                          kw_frame_reach(round.metric, columns, round.scale, bound));
+            ? KW_CODE_GAIN * kw_frame_least_dot(&coded.dot, columns, scale, bound)
+            : least_score(coded, columns, kw_frame_reach(round.metric, columns, scale, bound));
     return least < -FLT_MAX ? -FLT_MAX : __double2float_rd(least);
 }
 
@@ -72,7 +72,8 @@ KW_DEVICE float likely_threshold(const kw_round_arguments &round, int place, flo
     const kw_coded_query &coded = round.coded_queries[place];
     const int64_t columns = round.base.columns;
     const double gap = coded.squares - 2 * double(score), squares = fmax(coded.squares, gap);
-    const double hidden_by_bias = (0x1p-24 / SPLIT + 2 * score_slack(columns)) * squares;
+    const double error_share = round.base_codes ? 0x1p-24 : 0x1p-22; /* e^2, of |x'|^2 */
+    const double hidden_by_bias = (error_share / SPLIT + 2 * score_slack(columns)) * squares;
     return float(least_score(coded, columns, sqrt(fmax(gap + hidden_by_bias, 0.0)) + coded.error));
 }
 

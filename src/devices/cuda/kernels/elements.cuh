@@ -29,6 +29,10 @@ KW_DEVICE void with_type(kw_type type, Body body) {
     }
 }
 
+KW_DEVICE void prefetch(const char *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 template <class T, int N>
 struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Run {
     T elements[N];

@@ -1,5 +1,4 @@
-/* The arguments of the search kernels: sketch.cu, screen.cu, plain.cu, settle.cu and short_base.cu.
- * Valid in C and in CUDA; docs/cuda.md describes the method.
+/* The arguments of the search kernels. Valid in C and in CUDA; docs/cuda.md describes the method.
  *
  * A "row" numbers a point within its part, and a "position" within the part's shuffled order. Both
  * are under 2^KW_POSITION_BITS. */
@@ -18,6 +17,9 @@ enum {
     /* Multiplies the frame's scale, which puts typical values 2^11 under f16's largest and 2^19
      * over its least normal one. */
     KW_CODE_GAIN = 32,
+    KW_FIT_THREADS = 512,
+    KW_SHORT_POINTS = 1024, /* the most in a short base */
+    KW_SHORT_THREADS = 512,
     KW_SCOUT_GROUP = 8, /* the fewest positions that share a slot of the scout */
     /* kw_settle mostly waits on loads, so it keeps to the registers that let a multiprocessor hold
      * this many of its threads. */
@@ -48,21 +50,33 @@ typedef struct kw_code_size {
     float error;
 } kw_code_size;
 
-typedef struct kw_sample_arguments {
+typedef struct kw_frame_scales {
+    double scale;
+    float gain; /* what the raw screen multiplies by: the scale, except under KW_COSINE */
+} kw_frame_scales;
+
+/* A frame, in the GPU's memory. Its centres are padded with zeros to whole chunks. */
+typedef struct kw_gpu_frame {
+    double *centre;
+    float *narrow_centre; /* the same values, if it was fitted for the raw screen */
+    kw_frame_scales *scales;
+} kw_gpu_frame;
+
+typedef struct kw_fit_arguments {
     kw_matrix points;
     kw_shuffle order;
-    int64_t rows;
-    double *sample; /* (rows, columns): the first positions */
-} kw_sample_arguments;
+    kw_metric metric;
+    bool is_narrow; /* for the raw screen, which works in f32 and does not centre unit vectors */
+    kw_gpu_frame frame;
+} kw_fit_arguments;
 
 typedef struct kw_encode_arguments {
     kw_matrix points;
     kw_shuffle order;
     const int32_t *chosen; /* each position's row, in place of `order`; or NULL */
     kw_metric metric;
-    int32_t lanes;        /* that share a row: a power of two, up to a warp */
-    const double *centre; /* aligned, with room for whole chunks */
-    double scale;
+    int32_t lanes; /* that share a row: a power of two, up to a warp */
+    kw_gpu_frame frame;
     void *codes;             /* (positions, chunks) */
     float *biases;           /* for a base, padded to whole tiles; or NULL */
     kw_coded_query *queries; /* for queries, or NULL */
@@ -121,12 +135,12 @@ typedef struct kw_round_arguments {
     double *keys;
     int64_t *indices;
 
-    double scale;
+    kw_gpu_frame frame;
     void *query_codes; /* these three by place */
     kw_coded_query *coded_queries;
     float *thresholds;
-    const void *base_codes;
-    const float *biases; /* with the mask applied */
+    const void *base_codes; /* NULL for the raw screen, which makes codes and biases as it reads */
+    const float *biases;    /* with the mask applied */
 
     /* (places, slot_count), zero between rounds. The scout leaves in each the best score of some
      * positions, and kw_aim guesses a threshold from the `guess_rank`th best, unless that is 0. */
@@ -155,6 +169,12 @@ typedef struct kw_round_arguments {
     int32_t *deferred;
     kw_found *found;
 } kw_round_arguments;
+
+typedef struct kw_short_arguments {
+    kw_round_arguments round;
+    int32_t queries_per_block;
+    int32_t sampled; /* the points against which every pair is ranked first */
+} kw_short_arguments;
 
 typedef struct kw_hopper_round {
     kw_tensor_map query_codes, base_codes;

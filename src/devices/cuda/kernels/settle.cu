@@ -39,10 +39,16 @@ __device__ Count prefix_length(Count count, Predicate holds) {
 /* The whole block counts the numbers below `count` for which `holds` is true. */
 template <class Predicate>
 __device__ int count_where(int count, Predicate holds) {
-    int total = 0;
-    for (int first = 0; first < count; first += blockDim.x)
-        total += __syncthreads_count(first + threadIdx.x < count && holds(first + threadIdx.x));
-    return total;
+    __shared__ int totals[KW_WARP];
+    int own = 0;
+    for (int i = threadIdx.x; i < count; i += blockDim.x)
+        own += holds(i);
+    own = warp_sum(own);
+    if (blockDim.x == KW_WARP) return own;
+    __syncthreads();
+    if (lane() == 0) totals[warp()] = own;
+    __syncthreads();
+    return warp_sum(lane() < blockDim.x / KW_WARP ? totals[lane()] : 0);
 }
 
 /* The whole block finds the `rank`th greatest of `count` >= `rank` values, `bits(i)`. */
@@ -50,6 +56,7 @@ template <class Bits>
 __device__ uint32_t select(int rank, int count, Bits bits) {
     __shared__ uint32_t least;
     if (threadIdx.x == 0) least = UINT32_MAX;
+    __syncthreads();
     uint32_t cut = 0; /* `rank` values or more reach it */
     for (uint32_t bit = 1U << 31; bit > 0; bit /= 2) {
         const int reached = count_where(count, [&](int i) { return bits(i) >= (cut | bit); });
@@ -62,6 +69,11 @@ __device__ uint32_t select(int rank, int count, Bits bits) {
     atomicMin(&least, own);
     __syncthreads();
     return least;
+}
+
+/* A point that could not be coded scores +infinity. It always passes, but ranks as the least. */
+__device__ uint32_t ranking_bits(uint32_t bits) {
+    return bits == score_bits(INFINITY) ? 0 : bits;
 }
 
 /* In place of a count: the query must do the slice another way. */
@@ -156,8 +168,8 @@ struct List {
         const int sure = round.k > 0 ? int(kw_min(count, round.k + meets_itself)) : 0;
         uint32_t low = 0, high = UINT32_MAX;
         if (0 < sure && sure < count) {
-            const uint32_t last =
-                select(sure, count, [&](int i) { return score_bits(candidates[i].score); });
+            const uint32_t last = select(
+                sure, count, [&](int i) { return ranking_bits(score_bits(candidates[i].score)); });
             low = min(last, score_bits(likely_threshold(round, place, score_of_bits(last))));
         }
         for (int held = 0;;) {
@@ -222,8 +234,8 @@ KW_KERNEL kw_aim(const __grid_constant__ Round round) {
     float threshold = query_threshold(round, place, worst_key(round, chosen_query(round, place)));
     if (round.guess_rank > 0) {
         uint32_t *slots = round.slots + place * round.slot_count;
-        const uint32_t last =
-            select(round.guess_rank, round.slot_count, [&](int i) { return slots[i]; });
+        const uint32_t last = select(round.guess_rank, round.slot_count,
+                                     [&](int i) { return ranking_bits(slots[i]); });
         const float guess = likely_threshold(round, place, score_of_bits(last));
         if (last > 0 && guess > threshold) threshold = guess;
 

@@ -29,6 +29,9 @@ enum {
     KW_THIN_ROWS = 16,
     KW_THIN_BLOCKS = 4, /* on a multiprocessor */
 
+    KW_RAW_ROWS = 64,
+    KW_RAW_BLOCKS = 2,
+
     KW_SCALAR_THREADS = 256,
     KW_SCALAR_ROWS = 64,
     KW_SCALAR_COLUMNS = 128

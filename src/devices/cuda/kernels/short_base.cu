@@ -1,111 +1,78 @@
-/* Answers a whole search of a short base in one launch. A warp keeps each of its queries' k best,
- * an entry to a lane, so there are no lists to settle. */
+/* Answers a whole search of a short base in one launch. A thread computes one pair, and finds its
+ * place in the results by counting the pairs that precede it. */
 #include "devices/cuda/kernels/exact.cuh"
 #include "devices/cuda/kernels/round.cuh"
-#include "devices/cuda/kernels/scalar_nest.cuh"
 
 namespace {
 
-struct Entry {
-    double key;
-    int row;
+constexpr int64_t UNWANTED = INT64_MAX - 1;
 
-    __device__ bool precedes(Entry other) const {
-        return kw_precedes(key, row, other.key, other.row);
-    }
-    __device__ Entry of_lane(int from) const {
-        return {__shfl_sync(ALL_LANES, key, from), __shfl_sync(ALL_LANES, row, from)};
-    }
-};
-
-/* (KW_SCALAR_ROWS, k), in shared memory. A lane touches only its own entries. */
-struct Bests {
-    int k;
-    double *keys;
-    int *rows;
-
-    __device__ Entry get(int query) const {
-        return lane() < k ? Entry{keys[query * k + lane()], rows[query * k + lane()]} : Entry{};
-    }
-    __device__ void set(int query, Entry entry) const {
-        if (lane() < k) keys[query * k + lane()] = entry.key, rows[query * k + lane()] = entry.row;
-    }
-};
-
-/* Takes a point from each lane into the sorted entries of the first k, and gives this lane's. */
-__device__ __noinline__ Entry admit(Entry own, int k, Entry offered) {
-    for (;;) {
-        const unsigned better = __ballot_sync(ALL_LANES, offered.precedes(own.of_lane(k - 1)));
-        if (!better) return own;
-        const int from = __ffs(better) - 1;
-        const Entry next = offered.of_lane(from), before = own.of_lane(max(lane() - 1, 0));
-        if (next.precedes(own)) own = lane() > 0 && next.precedes(before) ? before : next;
-        if (lane() == from) offered.key = NAN;
-    }
+/* Keys as integers of the same order, in which the two zeros are equal. */
+__device__ int64_t key_bits(double key) {
+    const int64_t magnitude = __double_as_longlong(key) & INT64_MAX;
+    return key < 0 ? -magnitude : magnitude;
 }
 
-template <kw_fold FOLD>
-__device__ __forceinline__ void answer(const Round &round) {
-    extern __shared__ double space[];
-    __shared__ Points<KW_SCALAR_ROWS> queries;
-    __shared__ Points<KW_SCALAR_COLUMNS> base;
-    const bool is_cosine = FOLD == KW_FOLD_PRODUCT && round.metric == KW_COSINE;
-    const PointPack<KW_SCALAR_ROWS> query_pack = {queries, round.queries.type, is_cosine};
-    const PointPack<KW_SCALAR_COLUMNS> base_pack = {base, round.base.type, is_cosine};
-    const auto fold = [](double sum, double q, double x) { return kw_fold_step(FOLD, sum, q, x); };
-
-    /* Both sides of a tile are padded with their last point. */
-    const int own = threadIdx.x, first_query = blockIdx.x * KW_SCALAR_ROWS;
-    const int rows = min(KW_SCALAR_ROWS, int(round.queries.rows) - first_query);
-    const int k = int(round.k), points = int(round.base.rows);
-    const Bests bests = {k, space, reinterpret_cast<int *>(space + KW_SCALAR_ROWS * k)};
-    if (own < KW_SCALAR_ROWS)
-        queries.set(own, round.queries, first_query + min(own, rows - 1), is_cosine);
-    for (int r = 0; r < SCALAR_ROWS; r++)
-        bests.set(scalar_row(r), {round.bound, -1});
-
-    for (int first = 0; first < points; first += KW_SCALAR_COLUMNS) {
-        if (own < KW_SCALAR_COLUMNS)
-            base.set(own, round.base, min(first + own, points - 1), is_cosine);
-        ScalarSums<double> sums = {};
-        scalar_nest(sums, query_pack, base_pack, fold, rows, round.base.columns);
-#pragma unroll
-        for (int r = 0; r < SCALAR_ROWS; r++) {
-            const int q = scalar_row(r);
-            if (q >= rows) break;
-            Entry best = bests.get(q);
-#pragma unroll
-            for (int c = 0; c < SCALAR_COLUMNS; c++) {
-                const int x = scalar_column(c), row = first + x;
-                const bool counts = row < points && is_allowed(round, first_query + q, row);
-                if (!__any_sync(ALL_LANES, counts)) continue;
-                const double squares = queries.lengths[q].squares * base.lengths[x].squares;
-                const double key = kw_metric_key(round.metric, sums[r][c], squares);
-                best = admit(best, k, {counts ? key : NAN, row});
-            }
-            bests.set(q, best);
-        }
-        __syncthreads();
-    }
-
-    for (int q = scalar_row(0); q < min(scalar_row(SCALAR_ROWS), rows) && lane() < k; q++) {
-        const Entry best = bests.get(q);
-        const int64_t at = int64_t(first_query + q) * k + lane();
-        round.keys[at] = kw_metric_flip(round.metric, best.row < 0 ? INFINITY : best.key);
-        round.indices[at] = best.row < 0 ? -1 : round.first_index + best.row;
-    }
+/* Whether one pair of a query precedes another. */
+__device__ bool precedes(int64_t order, int pair, int64_t other_order, int other_pair) {
+    return order < other_order + (pair < other_pair);
 }
 
 } // namespace
 
-/* A block for each tile of queries, with KW_SCALAR_ROWS * k * KW_KEYED_BYTES of shared memory. */
-#define KW_SHORT_KERNEL(name, fold)                                                                \
-    KW_KERNEL __launch_bounds__(KW_SCALAR_THREADS, KW_NEST_BLOCKS)                                 \
-        name(const __grid_constant__ Round round) {                                                \
-        answer<fold>(round);                                                                       \
+/* A block takes some queries, whose pairs number at most KW_SHORT_POINTS. A pair that k of its
+ * query's first few precede is dropped, and the others are ranked among themselves. */
+KW_KERNEL __launch_bounds__(KW_SHORT_THREADS, 1)
+    kw_search_short(const __grid_constant__ kw_short_arguments job) {
+    const Round &round = job.round;
+    __shared__ double keys[KW_SHORT_POINTS];
+    __shared__ int64_t orders[KW_SHORT_POINTS], kept_orders[KW_SHORT_POINTS];
+    __shared__ int kept_pairs[KW_SHORT_POINTS], kept_counts[KW_SHORT_POINTS];
+    const int points = int(round.base.rows), k = int(round.k),
+              first_query = blockIdx.x * job.queries_per_block;
+    const int pairs = min(job.queries_per_block, int(round.queries.rows) - first_query) * points;
+    for (int pair = threadIdx.x; pair < pairs; pair += blockDim.x) {
+        const int query = first_query + pair / points, row = pair % points;
+        const double key = keys[pair] =
+            is_allowed(round, query, row)
+                ? exact_key(round.metric, round.queries, query, round.base, row)
+                : NAN;
+        orders[pair] = key <= round.bound ? key_bits(key) : UNWANTED;
+        kept_counts[pair] = 0;
     }
+    __syncthreads();
 
-KW_SHORT_KERNEL(kw_short_product, KW_FOLD_PRODUCT)
-KW_SHORT_KERNEL(kw_short_squared_gap, KW_FOLD_SQUARED_GAP)
-KW_SHORT_KERNEL(kw_short_gap, KW_FOLD_GAP)
-KW_SHORT_KERNEL(kw_short_max_gap, KW_FOLD_MAX_GAP)
+    for (int pair = threadIdx.x; pair < pairs; pair += blockDim.x) {
+        const int first = pair - pair % points;
+        const int64_t own = orders[pair];
+        int rank = 0;
+#pragma unroll 4
+        for (int other = first; other < first + job.sampled; other++)
+            rank += precedes(orders[other], other, own, pair);
+        if (rank >= k) continue;
+        const int entry = first + atomicAdd(&kept_counts[first], 1);
+        kept_orders[entry] = own, kept_pairs[entry] = pair;
+    }
+    __syncthreads();
+
+    for (int entry = threadIdx.x; entry < pairs; entry += blockDim.x) {
+        const int first = entry - entry % points, end = first + kept_counts[first];
+        const int64_t results = int64_t(first_query + entry / points) * k;
+        const auto give = [&](int place, double key, int64_t index) {
+            round.keys[results + place] = kw_metric_flip(round.metric, key);
+            round.indices[results + place] = index;
+        };
+        for (int place = points + (entry - first); place < k; place += points)
+            give(place, INFINITY, -1);
+        if (entry >= end) continue;
+
+        const int64_t own = kept_orders[entry];
+        const int pair = kept_pairs[entry];
+        int rank = 0;
+#pragma unroll 4
+        for (int other = first; other < end; other++)
+            rank += precedes(kept_orders[other], kept_pairs[other], own, pair);
+        if (rank < k && own == UNWANTED) give(rank, INFINITY, -1);
+        if (rank < k && own != UNWANTED) give(rank, keys[pair], round.first_index + (pair - first));
+    }
+}

@@ -1,16 +1,6 @@
 /* Turns points into the screen's operands. */
 #include "devices/cuda/kernels/bounds.cuh"
-#include "devices/cuda/kernels/elements.cuh"
-
-KW_KERNEL kw_sample(const __grid_constant__ kw_sample_arguments job) {
-    const int64_t columns = job.points.columns;
-    for (int64_t i = grid_thread(); i < job.rows * columns; i += grid_threads()) {
-        double value[1];
-        read_run(value, job.points,
-                 kw_matrix_row(&job.points, kw_shuffle_row(job.order, i / columns)), i % columns);
-        job.sample[i] = value[0];
-    }
-}
+#include "devices/cuda/kernels/teams.cuh"
 
 /* No position past the last one passes the screen. */
 KW_DEVICE void pad_biases(float *biases, int64_t positions) {
@@ -25,42 +15,6 @@ KW_KERNEL kw_mask(const __grid_constant__ kw_mask_arguments job) {
 }
 
 namespace {
-
-/* The adjacent lanes that share a row, taking its chunks in turn. */
-struct Team {
-    const kw_matrix &points;
-    const char *row;
-    int lanes, member;
-
-    template <class Visit>
-    __device__ void visit(Visit visit) const {
-        visit_runs<KW_TENSOR_CHUNK>(points, row, member, lanes, visit);
-    }
-    __device__ double sum(double value) const {
-        for (int gap = lanes / 2; gap > 0; gap /= 2)
-            value += __shfl_xor_sync(ALL_LANES, value, gap);
-        return value;
-    }
-    __device__ double max(double value) const {
-        for (int gap = lanes / 2; gap > 0; gap /= 2)
-            value = fmax(value, __shfl_xor_sync(ALL_LANES, value, gap));
-        return value;
-    }
-};
-
-__device__ kw_length measure(const Team &team) {
-    kw_length length = {1, 0};
-    if (team.points.type == KW_F64) {
-        double largest = 0;
-        team.visit([&](double x, int64_t) { largest = fmax(largest, fabs(x)); });
-        length.unit = kw_cosine_unit(team.max(largest));
-    }
-    team.visit([&](double x, int64_t) {
-        length.squares = fma(x * length.unit, x * length.unit, length.squares);
-    });
-    length.squares = team.sum(length.squares);
-    return length;
-}
 
 __device__ kw_dot_query describe(const Team &team, kw_length length, const double *centre) {
     double dot = 0, size = 0;
@@ -81,7 +35,7 @@ __device__ __half to_code(double value) {
 } // namespace
 
 /* A team for each position. Teams past the end repeat the last one, and write nothing. */
-KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
+KW_KERNEL __launch_bounds__(KW_FLAT_THREADS, 4)
     kw_encode(const __grid_constant__ kw_encode_arguments job) {
     const int64_t columns = job.points.columns, position = grid_thread() >> (__ffs(job.lanes) - 1);
     const bool writes = position < job.points.rows;
@@ -95,16 +49,18 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
     const bool normalises = job.metric == KW_COSINE || is_direction;
     const kw_length length = normalises ? measure(team) : kw_length{1, 1};
     const double shrink = length.squares == 0 ? 0 : 1 / sqrt(length.squares);
-    const kw_dot_query dot = is_direction ? describe(team, length, job.centre) : kw_dot_query{};
+    const kw_dot_query dot =
+        is_direction ? describe(team, length, job.frame.centre) : kw_dot_query{};
 
     const int chunks = kw_code_chunks(columns);
+    const double scale = job.frame.scales->scale;
     double squares = 0, error_squares = 0;
     for (int chunk = team.member; chunk < chunks; chunk += team.lanes) {
         const int first = chunk * KW_TENSOR_CHUNK;
         double values[KW_TENSOR_CHUNK];
         read_run(values, job.points, team.row, first);
         const auto centre =
-            reinterpret_cast<const Run<double, KW_TENSOR_CHUNK> *>(job.centre)[chunk];
+            reinterpret_cast<const Run<double, KW_TENSOR_CHUNK> *>(job.frame.centre)[chunk];
         struct alignas(16) Chunk {
             __half codes[KW_TENSOR_CHUNK];
         } coded;
@@ -114,7 +70,7 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
             if (is_direction)
                 v *= KW_CODE_GAIN;
             else if (first + i < columns)
-                v = (v - centre.elements[i]) * job.scale;
+                v = (v - centre.elements[i]) * scale;
             coded.codes[i] = to_code(v);
             const double code = widen(coded.codes[i]);
             /* Clamping to a box brings no two points further apart, so it is no error. */

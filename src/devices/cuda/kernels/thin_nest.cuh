@@ -8,15 +8,16 @@
 
 #include "devices/cuda/kernels/tensor_nest.cuh"
 
+template <int TILE_ROWS>
 struct ThinCore {
     using Sum = float;
-    static constexpr int ROWS = KW_THIN_ROWS / 8, COLUMNS = 8;
+    static constexpr int ROWS = TILE_ROWS / 8, COLUMNS = 8;
 
     KW_DEVICE int row(int r) {
         return tensor_row(r);
     }
     KW_DEVICE int column(int c) {
-        return warp() * 32 + tensor_column(c);
+        return warp() * KW_WARP + tensor_column(c);
     }
 };
 
@@ -30,32 +31,18 @@ KW_DEVICE uint4 read(const DensePack &pack, int row, int chunk) {
                                 : uint4{};
 }
 
-/* Adds the products with the rows of `b` from `first` on to 2 * BANDS sums of each row. */
-KW_DEVICE void multiply(float *upper, float *lower, const DensePack &a, const DensePack &b,
-                        int first) {
-#pragma unroll 1
-    for (int depth = 0; depth < b.chunks; depth += STEPS * QUAD) {
-        const int chunk = depth + lane() % QUAD;
-        uint4 y[BANDS][STEPS];
+/* Adds the products of one chunk of each lane: of two rows of `a`, eight apart, and of each band.
+ */
+KW_DEVICE void multiply_chunks(float *upper, float *lower, uint4 high, uint4 low,
+                               const uint4 (&bands)[BANDS]) {
+    const unsigned left[2][4] = {{high.x, low.x, high.y, low.y}, {high.z, low.z, high.w, low.w}};
 #pragma unroll
-        for (int i = 0; i < BANDS * STEPS; i++)
-            y[i / STEPS][i % STEPS] =
-                read(b, first + tensor_row(i / STEPS), chunk + i % STEPS * QUAD);
+    for (int band = 0; band < BANDS; band++) {
+        const uint4 own = bands[band];
+        const unsigned right[2][2] = {{own.x, own.y}, {own.z, own.w}};
 #pragma unroll
-        for (int step = 0; step < STEPS; step++) {
-            const uint4 high = read(a, tensor_row(0), chunk + step * QUAD);
-            const uint4 low = read(a, tensor_row(1), chunk + step * QUAD);
-            const unsigned left[2][4] = {{high.x, low.x, high.y, low.y},
-                                         {high.z, low.z, high.w, low.w}};
-#pragma unroll
-            for (int band = 0; band < BANDS; band++) {
-                const uint4 own = y[band][step];
-                const unsigned right[2][2] = {{own.x, own.y}, {own.z, own.w}};
-#pragma unroll
-                for (int half = 0; half < 2; half++)
-                    tensor::mma(upper + 2 * band, lower + 2 * band, left[half], right[half]);
-            }
-        }
+        for (int half = 0; half < 2; half++)
+            tensor::mma(upper + 2 * band, lower + 2 * band, left[half], right[half]);
     }
 }
 
@@ -65,10 +52,24 @@ KW_DEVICE void multiply(float *upper, float *lower, const DensePack &a, const De
 template <class Start, class End>
 KW_DEVICE void thin_nest(const DensePack &a, const DensePack &b, int column, int tiles, Start start,
                          End end) {
+    using namespace thin;
     for (int tile = 0; tile < tiles; tile++) {
-        CoreSums<ThinCore> sums = {};
+        const int first = column + tile * KW_TENSOR_TILE + warp() * KW_WARP;
+        CoreSums<ThinCore<KW_THIN_ROWS>> sums = {};
         start(tile);
-        thin::multiply(sums[0], sums[1], a, b, column + tile * KW_TENSOR_TILE + warp() * 32);
+#pragma unroll 1
+        for (int depth = 0; depth < b.chunks; depth += STEPS * QUAD) {
+            const int chunk = depth + lane() % QUAD;
+            uint4 y[STEPS][BANDS];
+#pragma unroll
+            for (int i = 0; i < BANDS * STEPS; i++)
+                y[i % STEPS][i / STEPS] =
+                    read(b, first + tensor_row(i / STEPS), chunk + i % STEPS * QUAD);
+#pragma unroll
+            for (int step = 0; step < STEPS; step++)
+                multiply_chunks(sums[0], sums[1], read(a, tensor_row(0), chunk + step * QUAD),
+                                read(a, tensor_row(1), chunk + step * QUAD), y[step]);
+        }
         end(sums, tile);
     }
 }

@@ -35,4 +35,10 @@ KW_DEVICE T warp_sum(T value) {
     return value;
 }
 
+#if __CUDA_ARCH__ >= 800
+KW_DEVICE int warp_sum(int value) {
+    return __reduce_add_sync(ALL_LANES, value);
+}
+#endif
+
 #endif

@@ -50,7 +50,7 @@ void kw_gpu_assign_lay_out(kw_gpu_clustering *self, kw_arena *arena) {
     if (!self->screens) return;
     lists->rankings = kw_arena_take(arena, self->block_rows, sizeof *lists->rankings);
     lists->doubts = kw_arena_take(arena, self->block_rows, sizeof *lists->doubts);
-    self->sketch.centre = kw_arena_take(arena, self->d, sizeof(double));
+    self->sketch.frame = kw_gpu_frame_lay_out(arena, self->d);
     self->sketch.codes = kw_arena_take(arena, k, kw_code_bytes(self->d));
     self->sketch.biases = kw_arena_take(arena, kw_round_up(k, KW_TENSOR_TILE), sizeof(float));
     self->centre_sizes = kw_arena_take(arena, k, sizeof *self->centre_sizes);
@@ -127,7 +127,7 @@ static kw_status run_pass(kw_gpu_clustering *self, int64_t first_centre, int64_t
     pass.points = job->points.rows;
     pass.centres = (kw_matrix){(const char *)(job->centres + first_centre * d), count, d,
                                d * KW_SIZE_OF(double), KW_F64};
-    pass.ruler = kw_ruler_of(job->metric, d, self->screens ? self->sketch.scale : 1);
+    pass.ruler = kw_ruler_of(job->metric, d, self->screens ? self->scale : 1);
     pass.labels = job->labels;
     pass.stirred = self->stirred;
     pass.clearances = self->clearances;

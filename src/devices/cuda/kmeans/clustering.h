@@ -15,6 +15,7 @@ typedef struct kw_gpu_clustering {
     bool screens, keeps_codes, keeps_clearances;
     int64_t block_rows;
     kw_gpu_sketch sketch; /* of the centres */
+    double scale;         /* of its frame */
     kw_code_size *centre_sizes, *point_sizes;
     char *point_codes; /* of all points, or of one block */
     bool encoded;

@@ -47,7 +47,7 @@ static kw_status prepare(kw_gpu_clustering *self, kw_error *error) {
     if (!self->screens) return KW_OK;
     job->tally->screen = "f16 tensor-core";
     job->tally->components = self->d;
-    return kw_gpu_fit_frame(self->gpu, &job->points.rows, &self->sketch, error);
+    return kw_gpu_fit_frame(self->gpu, &job->points.rows, &self->sketch, &self->scale, error);
 }
 
 static kw_status open_clustering(kw_device *device, const kw_kmeans_job *job,
