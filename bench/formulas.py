@@ -240,7 +240,7 @@ def rows(machine: Machine) -> Iterator[Row]:
     for power, dtype, goal in maps:
         name = f"map-f{8 * int(dtype[1])}"
         yield row(name, f"{MAP}, 2^{power}", map_against_rivals, machine, 1 << power, dtype, goal)
-    sums = [(1_000_000, 3, 350), (100_000, 64, 30)] if gpu else [(30_000, 3, 3), (10_000, 64, 1.3)]
+    sums = [(1_000_000, 3, 350), (100_000, 64, 15)] if gpu else [(30_000, 3, 3), (10_000, 64, 1.3)]
     for n, d, goal in sums:
         description = f"{GAUSSIAN}, {n:,}^2 pairs of {d} columns"
         yield row(f"gaussian-{d}", description, gaussian_against_rivals, machine, n, d, goal)

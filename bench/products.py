@@ -161,7 +161,7 @@ def convolution(machine: Machine, kind: str, count: int) -> Result:
     result = Result([duration("Kernweld", seconds), *map(duration, names, theirs)])
     result.figures.append(ratio("speed-up", min(theirs) / seconds))
     if machine.is_gpu and kind == "f16":
-        return result.judge("at most 0.30 ms on an H100", seconds <= 0.30e-3)
+        return result.judge("at most 0.20 ms on an H100", seconds <= 0.20e-3)
     goal = 1 if machine.is_gpu else 0.95
     return result.judge(f"at least {goal:g}x", min(theirs) >= goal * seconds)
 
@@ -183,7 +183,7 @@ def memory(device: str) -> Result:
 def rows(machine: Machine) -> Iterator[Row]:
     gpu = machine.is_gpu
     side, large, count = (8192, 8192, 64) if gpu else (2048, 4096, 8)
-    goals = {"f64": 0.8, "f32": 0.8, "f16": 0.6} if gpu else {"f64": 0.95, "f32": 0.95}
+    goals = {"f64": 0.8, "f32": 0.8, "f16": 0.85} if gpu else {"f64": 0.95, "f32": 0.95}
     for kind, goal in goals.items():
         yield row(f"gemm-{kind}", f"{side}^3", square, machine, kind, side, goal)
     for kind in ("f64", "f32"):

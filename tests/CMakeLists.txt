@@ -40,6 +40,7 @@ find_package(Threads REQUIRED)
 # Through the public interface.
 foreach(name
     devices/cpu/processor
+    devices/cuda/boxed
     devices/cuda/products
     formula/language
     formula/maths

@@ -1,7 +1,7 @@
 # The host code always builds. The kernels need nvcc, and are embedded as one fatbin a module.
 set(modules copy frame plain raw_screen screen settle short_base sketch)
 list(APPEND modules cells gather smallest)
-list(APPEND modules conv gemm untiled)
+list(APPEND modules boxed_conv boxed_gemm conv gemm untiled)
 list(APPEND modules kmeans_assign kmeans_group kmeans_means kmeans_rank)
 list(APPEND modules mlp_infer mlp_learn training)
 # Templates are embedded as PTX text: name, bits of its numbers, least compute capability.
@@ -13,7 +13,7 @@ set(KW_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING
 
 set(sources cuda.c driver.c gpu.c hopper.c kernel.c launch.c rounds.c search.c sketch.c table.c)
 list(APPEND sources guess.c screen.c short_base.c)
-list(APPEND sources conv.c gemm.c product.c)
+list(APPEND sources boxed.c conv.c gemm.c product.c)
 foreach(name compiled map map_code packing pairs_code pairwise ptx splice tiling)
   list(APPEND sources formulas/${name}.c)
 endforeach()
@@ -90,6 +90,10 @@ foreach(architecture IN LISTS KW_CUDA_ARCHITECTURES)
   endif()
 endforeach()
 
+if(has_wgmma)
+  list(APPEND templates boxed_32_90a)
+endif()
+
 # Before CMake 3.20, only Ninja can read nvcc's own list of headers.
 if(POLICY CMP0116)
   cmake_policy(SET CMP0116 NEW)
@@ -124,11 +128,11 @@ foreach(module IN LISTS modules)
   string(APPEND images "{\"${module}\", kw_fatbin_${module}}, ")
 endforeach()
 foreach(template IN LISTS templates)
-  string(REGEX MATCH "(.+)_(.+)_(.+)" matched ${template})
+  string(REGEX MATCH "(.+)_(.+)_([0-9]+)(a?)" matched ${template})
   string(APPEND texts
          "{\"${CMAKE_MATCH_1}\", ${CMAKE_MATCH_2}, ${CMAKE_MATCH_3}, kw_ptx_${template}}, ")
   embed_kernels(templates/${CMAKE_MATCH_1}.cu ${template} ptx
-                -DKW_REAL_BITS=${CMAKE_MATCH_2} -arch=compute_${CMAKE_MATCH_3})
+                -DKW_REAL_BITS=${CMAKE_MATCH_2} -arch=compute_${CMAKE_MATCH_3}${CMAKE_MATCH_4})
 endforeach()
 set(reason NULL)
 configure_file(built.c.in built.c @ONLY)

@@ -17,6 +17,11 @@
     X(conv, filter_gradient_f16)                                                                   \
     X(conv, filter_gradient_f32)                                                                   \
     X(conv, filter_gradient_f64)                                                                   \
+    X(boxed_gemm, boxed_gemm)                                                                      \
+    X(boxed_gemm, boxed_gemm_a_turned)                                                             \
+    X(boxed_gemm, boxed_gemm_b_turned)                                                             \
+    X(boxed_gemm, boxed_gemm_both_turned)                                                          \
+    X(boxed_conv, boxed_conv)                                                                      \
     X(untiled, dots_f32)                                                                           \
     X(untiled, dots_f64)                                                                           \
     X(untiled, pack)                                                                               \

@@ -3,6 +3,8 @@
 #include <assert.h>
 #include <inttypes.h>
 
+#include "devices/cuda/boxed.h"
+
 enum {
     TILE = KW_TENSOR_TILE,
     RUN_STEP = 32,      /* runs start on a chunk, and on a slab where blocks are summed */
@@ -139,7 +141,9 @@ static kw_status launch_tiles(kw_gpu *gpu, kw_gpu_product *p, kw_error *error) {
     kw_scratch copies[2] = {0};
     kw_status status = pack_ahead(gpu, p, &p->a, p->m, &copies[0], error);
     if (!status && !gathers) status = pack_ahead(gpu, p, &p->b, p->n, &copies[1], error);
-    if (!status)
+    if (!status && kw_boxes_suit_product(gpu, p))
+        status = kw_multiply_boxed(gpu, p, error);
+    else if (!status)
         status =
             kw_gpu_launch_tiles(gpu, gathers ? KW_KERNEL_filter_gradient_f16 : KW_KERNEL_gemm_f16,
                                 core_of(p), tiles_of(p) * p->runs, p, error);

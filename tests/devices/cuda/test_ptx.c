@@ -6,6 +6,7 @@
 
 #include "devices/cuda/formulas/map_code.h"
 #include "devices/cuda/formulas/pairs_code.h"
+#include "devices/cuda/kernels.h"
 #include "support/harness.h"
 
 enum { ROOM = 1024, TYPES = 7 };
@@ -82,8 +83,8 @@ static void assemble(kw_splice splice) {
     assert_true(fputs(ptx.data, file) >= 0 && fclose(file) == 0);
     char command[1024];
     (void)snprintf(command, sizeof command,
-                   "\"%s\" --warning-as-error -arch=sm_%d -o spliced.cubin spliced.ptx", KW_PTXAS,
-                   splice.capability);
+                   "\"%s\" --warning-as-error -arch=sm_%d%s -o spliced.cubin spliced.ptx", KW_PTXAS,
+                   splice.capability, strstr(ptx.data, "wgmma") ? "a" : "");
     assert_int_equal(system(command), 0); // NOLINT(cert-env33-c)
     assert_true(remove("spliced.ptx") == 0 && remove("spliced.cubin") == 0);
     kw_text_free(&ptx);
@@ -147,8 +148,32 @@ static void pairwise_kernels_assemble(void **state) {
     assemble(kw_pairs_splice(&semiring, KW_PAIRS_UNROLLED, 90));
 }
 
+/* A short finish is unrolled, and one that is long or has a rare region is not. */
+static void hoppers_kernels_assemble(void **state) {
+    (void)state;
+    if (!*KW_PTXAS || !kw_cuda_built.has_wgmma) skip();
+    static const kw_collect collects[] = {KW_COLLECT_EACH,     KW_COLLECT_SUM, KW_COLLECT_MIN,
+                                          KW_COLLECT_SMALLEST, KW_COLLECT_SUM, KW_COLLECT_EACH};
+    static builder step, finish;
+    start(&step, KW_F32, 1);
+    add_pair(&step, KW_OP_ADD);
+    for (int i = 0; i < COUNT_OF(collects); i++) {
+        start(&finish, KW_F32, 2);
+        add_pair(&finish, KW_OP_MUL);
+        if (i == 4) add_every_primitive(&finish), finish.program.output_count = KW_MOST_OUTPUTS;
+        if (i == 5) add_chain(&finish, 100);
+        const kw_pairwise_recipe recipe = {&step.program, 0, i % 2 ? KW_STEP_SQDIST : KW_STEP_DOT,
+                                           &finish.program, collects[i]};
+        const kw_splice splice = kw_pairs_splice(&recipe, KW_PAIRS_BOXED, 90);
+        assert_string_equal(splice.settings[0].name, "unrolls");
+        assert_int_equal(splice.settings[0].value, i < 4);
+        assemble(splice);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(maps_assemble),
-                                       cmocka_unit_test(pairwise_kernels_assemble)};
+                                       cmocka_unit_test(pairwise_kernels_assemble),
+                                       cmocka_unit_test(hoppers_kernels_assemble)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

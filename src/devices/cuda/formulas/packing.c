@@ -1,13 +1,15 @@
 #include "devices/cuda/formulas/packing.h"
 
-#include "devices/cuda/formulas/pairs_code.h"
+#include "devices/cuda/formulas/tiling.h"
+#include "devices/cuda/hopper.h"
 
 static void lay_out_side(kw_arena *arena, const kw_pairwise_recipe *recipe,
-                         const kw_pairwise_job *job, const kw_side *side, kw_packed_cells *cells) {
+                         const kw_pairwise_job *job, const kw_side *side, bool boxed,
+                         kw_packed_cells *cells) {
     const bool splits = kw_pairs_template_of(recipe) == KW_PAIRS_PRODUCTS;
     const bool centres_differ = splits && recipe->form == KW_STEP_SQDIST && job->columns.cell_batch;
     cells->batches = side->cell_batch || centres_differ ? job->batches : 1;
-    cells->pitch = kw_round_up(side->count, KW_PATCH);
+    cells->pitch = kw_round_up(side->count, boxed ? KW_TENSOR_TILE : KW_PATCH);
     const int64_t points = kw_size_product(cells->batches, cells->pitch);
     cells->panels = kw_arena_take(arena, points, job->depth * kw_type_size(recipe->step->type));
     if (!splits) return;
@@ -20,8 +22,8 @@ static void lay_out_side(kw_arena *arena, const kw_pairwise_recipe *recipe,
 static void lay_out(kw_gpu_packing *packing, const kw_pairwise_recipe *recipe,
                     const kw_pairwise_job *job) {
     kw_arena arena = {packing->memory, 0};
-    lay_out_side(&arena, recipe, job, &job->rows, &packing->rows);
-    lay_out_side(&arena, recipe, job, &job->columns, &packing->columns);
+    lay_out_side(&arena, recipe, job, &job->rows, packing->is_boxed, &packing->rows);
+    lay_out_side(&arena, recipe, job, &job->columns, packing->is_boxed, &packing->columns);
     packing->bytes = arena.bytes;
 }
 
@@ -34,6 +36,7 @@ static kw_status pack_side(kw_gpu *gpu, const kw_pairwise_recipe *recipe,
                                     .depth = job->depth,
                                     .cell_batch = side->cell_batch,
                                     .centre = recipe->form == KW_STEP_SQDIST ? job->centre : NULL,
+                                    .are_rows = side == &job->rows,
                                     .to = *to};
     const int64_t points = to->batches * to->pitch;
     const kw_status status =
@@ -49,6 +52,7 @@ kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pa
     if (*job->packing) return KW_OK;
     kw_gpu_packing *packing = kw_allocate_zeroed(gpu->device.host.memory, sizeof *packing, error);
     if (!packing) return KW_NO_MEMORY;
+    packing->is_boxed = kw_pairs_suit_boxes(gpu, recipe, job);
     lay_out(packing, recipe, job);
     kw_status status = kw_gpu_allocate(gpu, packing->bytes, &packing->memory, error);
     if (!status) {
@@ -61,6 +65,30 @@ kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pa
     else
         *job->packing = (kw_packing *)packing;
     return status;
+}
+
+/* wgmma gives a thread rows r, r + 8, r + 64 and r + 72 of a tile, and columns c, c + 1, c + 8 and
+ * c + 9 of each 16. A box orders its points so that those are adjacent ones, and form a patch. */
+kw_status kw_gpu_map_halves(const kw_gpu *gpu, const kw_gpu_packing *packing, int64_t depth,
+                            kw_boxed_pairs_arguments *boxed, kw_error *error) {
+    const kw_packed_cells *a = &packing->rows, *b = &packing->columns;
+    const int64_t chunks = 2 * (int64_t)kw_half_chunks(depth), point = chunks * KW_CHUNK_BYTES;
+    const kw_map_axis halves = {chunks * KW_TENSOR_CHUNK, 0, KW_HOPPER_DEPTH, 1};
+    const kw_map_axis rows[] = {halves,
+                                {8, 4 * point, 8, 1},
+                                {2, point, 2, 1},
+                                {a->batches * a->pitch / 32, 32 * point, KW_TENSOR_TILE / 32, 1},
+                                {2, 2 * point, 2, 1}};
+    const kw_map_axis columns[] = {
+        halves,
+        {2, point, 2, 1},
+        {4, 4 * point, 4, 1},
+        {2, 2 * point, 2, 1},
+        {b->batches * b->pitch / 16, 16 * point, KW_TENSOR_TILE / 16, 1}};
+    const kw_status status =
+        kw_hopper_map(gpu, a->halves, KW_COUNT_OF(rows), rows, &boxed->rows, error);
+    if (status) return status;
+    return kw_hopper_map(gpu, b->halves, KW_COUNT_OF(columns), columns, &boxed->columns, error);
 }
 
 void kw_gpu_unpack(kw_device *device, kw_packing *kept) {

@@ -10,12 +10,17 @@
 typedef struct kw_gpu_packing {
     void *memory;
     int64_t bytes;
+    bool is_boxed; /* laid out for KW_PAIRS_BOXED too */
     kw_packed_cells rows, columns;
 } kw_gpu_packing;
 
 /* Leaves a packing in the job, unless it has one. Call it inside KW_ON_GPU. */
 kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pairwise_job *job,
                       kw_error *error);
+
+/* Sets the maps, for a packing that `is_boxed`. */
+kw_status kw_gpu_map_halves(const kw_gpu *gpu, const kw_gpu_packing *packing, int64_t depth,
+                            kw_boxed_pairs_arguments *boxed, kw_error *error);
 
 void kw_gpu_unpack(kw_device *device, kw_packing *kept);
 

@@ -8,6 +8,7 @@ enum { PATCH_PAIRS = KW_PATCH * KW_PATCH, THREAD_PAIRS = 4 * PATCH_PAIRS };
 enum { UNROLLS }; /* its place among the settings */
 
 _Static_assert((int)KW_PATCH_OUTPUTS == KW_MOST_OUTPUTS, "a thread has a total for every output");
+_Static_assert((int)KW_PITCH_UNIT == KW_FEATURE_PADDING, "a pitch is whole units");
 _Static_assert((int)KW_FEATURE_PADDING % KW_PATCH == 0, "features are read in whole patches");
 
 kw_pairs_template kw_pairs_template_of(const kw_pairwise_recipe *recipe) {
@@ -234,26 +235,33 @@ static void write_marker(const kw_splice *splice, const kw_marker *marker, kw_te
     if (kw_marker_is(marker, "declare")) write_declare(&ptx);
     if (kw_marker_is(marker, "open")) write_open(&ptx);
     if (kw_marker_is(marker, "patch")) write_patch(&ptx);
+    if (kw_marker_is(marker, "short") && splice->settings[UNROLLS].value) write_patch(&ptx);
     if (kw_marker_is(marker, "stage")) write_stage(&ptx);
     if (kw_marker_is(marker, "staged")) write_staged(&ptx);
     if (kw_marker_is(marker, "close")) write_close(&ptx);
 }
 
+/* steps.cu unrolls the step, and boxed.cu the finish. */
+static bool unrolls(const kw_pairwise_recipe *recipe, kw_pairs_template kind) {
+    if (kind != KW_PAIRS_BOXED) return kind == KW_PAIRS_UNROLLED;
+    return kw_ptx_unrolls(recipe->finish, KW_TENSOR_TILE) && !kw_ptx_has_rare(recipe->finish);
+}
+
 kw_splice kw_pairs_splice(const kw_pairwise_recipe *recipe, kw_pairs_template kind,
                           int32_t capability) {
-    static const char *const NAMES[] = {[KW_PAIRS_DIRECT] = "direct",
-                                        [KW_PAIRS_STAGED] = "staged",
-                                        [KW_PAIRS_STEPS] = "steps",
-                                        [KW_PAIRS_UNROLLED] = "steps",
-                                        [KW_PAIRS_PRODUCTS] = "products"};
+    static const char *const NAMES[] = {
+        [KW_PAIRS_DIRECT] = "direct",     [KW_PAIRS_STAGED] = "staged",
+        [KW_PAIRS_STEPS] = "steps",       [KW_PAIRS_UNROLLED] = "steps",
+        [KW_PAIRS_PRODUCTS] = "products", [KW_PAIRS_BOXED] = "boxed"};
     return (kw_splice){.name = NAMES[kind],
                        .type = recipe->finish->type,
                        .capability = capability,
-                       .settings = {[UNROLLS] = {"unrolls", kind == KW_PAIRS_UNROLLED},
+                       .settings = {[UNROLLS] = {"unrolls", unrolls(recipe, kind)},
                                     {"collect", (int32_t)recipe->collect},
                                     {"outputs", recipe->finish->output_count},
                                     {"folds", recipe->step != NULL},
-                                    {"distances", recipe->form == KW_STEP_SQDIST}},
+                                    {"distances", recipe->form == KW_STEP_SQDIST},
+                                    {"features", recipe->finish->column_count}},
                        .write = write_marker,
                        .recipe = recipe};
 }

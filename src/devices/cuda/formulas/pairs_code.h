@@ -11,7 +11,8 @@ typedef enum {
     KW_PAIRS_STAGED,
     KW_PAIRS_STEPS,
     KW_PAIRS_UNROLLED,
-    KW_PAIRS_PRODUCTS
+    KW_PAIRS_PRODUCTS,
+    KW_PAIRS_BOXED /* the same folds, on a GPU that `is_hopper` */
 } kw_pairs_template;
 
 /* One that takes any job. */

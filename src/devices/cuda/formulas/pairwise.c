@@ -5,13 +5,14 @@
 #include "devices/cuda/formulas/formulas.h"
 #include "devices/cuda/formulas/packing.h"
 #include "devices/cuda/formulas/tiling.h"
+#include "devices/cuda/hopper.h"
 
 /* The templates index a tile's cells in 32 bits. */
 enum { MOST_DEPTH = 1 << 25 };
 
 /* Each is compiled when a job first needs it. Lists of the k > 1 smallest are kept by kw_smallest,
  * behind the one that stores each value. */
-typedef enum { FUSED, FOR_MANY, STORING, VARIANTS } variant;
+typedef enum { FUSED, FOR_MANY, BOXED, STORING, VARIANTS } variant;
 
 typedef struct pairwise_kernel {
     const kw_pairwise_recipe *recipe;
@@ -61,13 +62,19 @@ static void discard(kw_device *device, kw_runnable *made) {
     free(kernel);
 }
 
+static const kw_gpu_packing *packing_of(const kw_pairwise_job *job) {
+    return (const kw_gpu_packing *)*job->packing;
+}
+
 static variant variant_for(const kw_pairwise_recipe *recipe, const kw_pairwise_job *job) {
     if (kw_keeps_lists(recipe, job)) return STORING;
+    if (recipe->step && packing_of(job)->is_boxed) return BOXED;
     const bool differs = kw_pairs_template_for_many(recipe) != kw_pairs_template_of(recipe);
     return differs && kw_has_many_pairs(job) ? FOR_MANY : FUSED;
 }
 
 static kw_pairs_template latest_kind(const pairwise_kernel *kernel) {
+    if (kernel->latest == BOXED) return KW_PAIRS_BOXED;
     return kernel->latest == FOR_MANY ? kw_pairs_template_for_many(kernel->recipe)
                                       : kw_pairs_template_of(kernel->recipe);
 }
@@ -83,7 +90,8 @@ static void describe(kw_device *device, const kw_runnable *made, kw_text *text) 
         [KW_PAIRS_STAGED] = "rows in registers, and columns staged in shared memory",
         [KW_PAIRS_STEPS] = "tiles of 128 x 128 folds, from shared memory",
         [KW_PAIRS_UNROLLED] = "tiles of 128 x 128 folds, from shared memory, 8 depths at a time",
-        [KW_PAIRS_PRODUCTS] = "tiles of 128 x 128 on the tensor cores, from split f16 operands"};
+        [KW_PAIRS_PRODUCTS] = "tiles of 128 x 128 on the tensor cores, from split f16 operands",
+        [KW_PAIRS_BOXED] = "tiles of 256 x 128 on Hopper's tensor cores, from split f16 operands"};
     const pairwise_kernel *kernel = made;
     const kw_splice splice = latest_splice(kw_gpu_of(device), kernel);
     kw_text_add(text, "  %s\n", METHODS[latest_kind(kernel)]);
@@ -167,20 +175,32 @@ static kw_status update_lists(pairwise_run *run, int64_t rows, kw_error *error) 
     return launch_smallest(run->gpu, rows, &results, error);
 }
 
+static kw_status launch_pairs(pairwise_run *run, int64_t groups, int64_t spans, kw_error *error) {
+    kw_gpu *gpu = run->gpu;
+    kw_compiled *compiled = &run->kernel->variants[run->kernel->latest];
+    const kw_splice splice = latest_splice(gpu, run->kernel);
+    if (run->kernel->latest != BOXED) {
+        const kw_grid grid = {{groups, spans}, run->tiling.threads, run->tiling.shared_bytes};
+        return kw_compiled_launch(gpu, compiled, &splice, grid, &run->words, &run->pairs, error);
+    }
+    kw_boxed_pairs_arguments boxed = {
+        .pairs = run->pairs, .groups = (int32_t)groups, .spans = (int32_t)spans};
+    const kw_status status =
+        kw_gpu_map_halves(gpu, packing_of(run->job), run->job->depth, &boxed, error);
+    if (status) return status;
+    kw_grid grid = kw_grid_hopper(gpu, groups * spans);
+    grid.shared_bytes -= KW_BOXED_SPARE_BYTES;
+    return kw_compiled_launch(gpu, compiled, &splice, grid, &run->words, &boxed, error);
+}
+
 static kw_status launch(pairwise_run *run, int64_t groups, int64_t rows, kw_error *error) {
     kw_gpu *gpu = run->gpu;
-    pairwise_kernel *kernel = run->kernel;
     const kw_tiling *tiling = &run->tiling;
-    const bool lists = kernel->latest == STORING;
+    const bool lists = run->kernel->latest == STORING;
     const int64_t width = run->pairs.end_column - run->pairs.first_column;
-    const kw_grid grid = {
-        {groups, kw_ceil_div(width, tiling->span)}, tiling->threads, tiling->shared_bytes};
-    const kw_splice splice = latest_splice(gpu, kernel);
     const double work = tiling->pair_work * (double)groups * tiling->tile_rows * (double)width;
     kw_status status = kw_pace(gpu, &run->backlog, work, error);
-    if (!status)
-        status = kw_compiled_launch(gpu, &kernel->variants[kernel->latest], &splice, grid,
-                                    &run->words, &run->pairs, error);
+    if (!status) status = launch_pairs(run, groups, kw_ceil_div(width, tiling->span), error);
     if (status) return status;
     kw_progress_advance(gpu->device.host.progress, rows * width);
     return lists ? update_lists(run, rows, error) : kw_totals_gather(gpu, run->pairs.totals, error);
@@ -242,9 +262,8 @@ static kw_status run_job(kw_gpu *gpu, pairwise_kernel *kernel, const kw_pairwise
                                   .totals = {.collect = recipe->collect,
                                              .splits = kw_ceil_div(tiling.width, tiling.span)}}};
     if (recipe->step) {
-        const kw_gpu_packing *packing = (const kw_gpu_packing *)*job->packing;
-        run.pairs.rows.cells = packing->rows;
-        run.pairs.columns.cells = packing->columns;
+        run.pairs.rows.cells = packing_of(job)->rows;
+        run.pairs.columns.cells = packing_of(job)->columns;
     }
     kw_uniforms_pack(recipe->finish, &job->uniforms, run.words.at);
 

@@ -22,7 +22,7 @@ typedef struct kw_splice {
     const char *name; /* of the template */
     kw_type type;
     int32_t capability;
-    kw_setting settings[5];
+    kw_setting settings[6];
     /* Adds the code for any other marker. It must read a marker's inputs before it writes the
      * outputs, which may share their registers. */
     void (*write)(const struct kw_splice *splice, const kw_marker *marker, kw_text *text);

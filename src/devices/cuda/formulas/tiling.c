@@ -33,6 +33,10 @@ static int32_t shape_block(kw_tiling *tiling, const kw_gpu *gpu, kw_pairs_templa
         tiling->tile_rows = KW_FLAT_THREADS * KW_PATCH;
         return KW_STAGED_COLUMNS;
     }
+    if (kind == KW_PAIRS_BOXED) {
+        tiling->tile_rows = KW_HOPPER_ROWS;
+        return KW_TENSOR_TILE;
+    }
     tiling->threads = kind == KW_PAIRS_PRODUCTS ? KW_TENSOR_THREADS : KW_STEP_THREADS;
     tiling->shared_bytes = KW_TENSOR_STAGES(gpu->capability) * KW_TENSOR_STAGE_BYTES;
     tiling->tile_rows = KW_TENSOR_TILE;
@@ -76,6 +80,15 @@ bool kw_has_many_pairs(const kw_pairwise_job *job) {
     return job->rows.count >= STAGED_ROWS && job->columns.count >= 16 * KW_STAGED_COLUMNS;
 }
 
+bool kw_pairs_suit_boxes(const kw_gpu *gpu, const kw_pairwise_recipe *recipe,
+                         const kw_pairwise_job *job) {
+    if (!gpu->is_hopper || kw_pairs_template_of(recipe) != KW_PAIRS_PRODUCTS) return false;
+    const int64_t rows = job->rows.count, columns = job->columns.count;
+    const int64_t tiles = kw_size_product(job->batches * kw_ceil_div(rows, KW_HOPPER_ROWS),
+                                          kw_ceil_div(columns, KW_TENSOR_TILE));
+    return kw_min(rows, columns) > KW_TENSOR_TILE && tiles >= gpu->multiprocessors;
+}
+
 kw_tiling kw_tiling_of(const kw_gpu *gpu, const kw_pairwise_recipe *recipe, kw_pairs_template kind,
                        const int64_t costs[2], const kw_pairwise_job *job) {
     const bool lists = kw_keeps_lists(recipe, job);
@@ -87,7 +100,8 @@ kw_tiling kw_tiling_of(const kw_gpu *gpu, const kw_pairwise_recipe *recipe, kw_p
     const int64_t group_rows = kw_min(tiling.tile_rows, job->rows.count);
     tiling.batch_groups = kw_ceil_div(job->rows.count, tiling.tile_rows);
     const int64_t groups = job->batches * tiling.batch_groups;
-    const double step_work = kind == KW_PAIRS_PRODUCTS ? 0.5 : (double)costs[0];
+    const bool splits_cells = kind == KW_PAIRS_PRODUCTS || kind == KW_PAIRS_BOXED;
+    const double step_work = splits_cells ? 0.5 : (double)costs[0];
     tiling.pair_work = step_work * (double)job->depth + (double)costs[1];
 
     int64_t most_groups = groups;

@@ -54,7 +54,9 @@ KW_DEVICE void split(const kw_cells_arguments &job, int64_t at) {
     const int exponent = ordinary ? ilogbf(largest) - 14 : 0;
     const double gain = ldexpf(1, -exponent);
 
-    __half *lows = static_cast<__half *>(job.to.halves) + 2 * at * padded, *highs = lows + padded;
+    __half *parts = static_cast<__half *>(job.to.halves) + 2 * at * padded;
+    __half *lows = parts + (job.are_rows ? 0 : padded);
+    __half *highs = parts + (job.are_rows ? padded : 0);
     double guard = 0;
     for (int c = lane(); c < padded; c += KW_WARP) {
         const double value = ordinary ? cell(c) : 0, scaled = value * gain;

@@ -14,6 +14,8 @@ enum {
     KW_STEP_THREADS = 256,   /* of a block of steps.cu */
     KW_STAGED_COLUMNS = 256, /* that staged.cu holds at a time: as many as a sum may run over */
     KW_STAGED_FEATURES = 16, /* of each, at most */
+    KW_BOXED_SPARE_BYTES = 32768, /* of KW_HOPPER_BYTES, which boxed.cu leaves to L1 */
+    KW_PITCH_UNIT = 256,          /* KW_FEATURE_PADDING */
     KW_PARAMETER_WORDS = 320
 };
 
@@ -50,15 +52,16 @@ typedef struct kw_map_arguments {
 } kw_map_arguments;
 
 /* A side's cells as the templates read them. `pitch` is the count of points, rounded up to
- * KW_PATCH. */
+ * KW_PATCH, or for boxed.cu to KW_TENSOR_TILE. */
 typedef struct kw_packed_cells {
     int64_t batches; /* 1 if all batches share them */
     int64_t pitch;
     void *panels; /* (batches, depth, pitch), padded with zeros */
     /* For the tensor cores, or NULL. A point is scale * (high + low). */
-    void *halves;  /* (batches, pitch, 2, chunks): the low f16 parts, then the high */
+    void
+        *halves; /* (batches, pitch, 2, chunks): f16; a row's (low, high), a column's (high, low) */
     float *scales; /* (batches, pitch) */
-    float *guards; /* likewise: see templates/products.cu */
+    float *guards; /* likewise: see templates/halves.cuh */
 } kw_packed_cells;
 
 typedef struct kw_cells_arguments {
@@ -66,6 +69,7 @@ typedef struct kw_cells_arguments {
     const void *cells;
     int64_t count, depth, cell_batch;
     const float *centre; /* (batches, depth), or NULL for dot products */
+    bool are_rows;
     kw_packed_cells to;
 } kw_cells_arguments;
 
@@ -73,7 +77,7 @@ typedef struct kw_points {
     int64_t count;
     const void *features;
     int64_t feature_batch;
-    uint32_t pitch; /* over KW_FEATURE_PADDING, so that one instruction finds a feature */
+    uint32_t pitch; /* over KW_PITCH_UNIT, so that one instruction finds a feature */
     kw_packed_cells cells;
 } kw_points;
 
@@ -89,6 +93,13 @@ typedef struct kw_pairs_arguments {
     void *values; /* KW_COLLECT_EACH: (rows, end_column - first_column) */
     kw_totals totals;
 } kw_pairs_arguments;
+
+/* The blocks of boxed.cu share out those of such a grid, of `groups` x `spans`. */
+typedef struct kw_boxed_pairs_arguments {
+    kw_pairs_arguments pairs;
+    int32_t groups, spans;
+    kw_tensor_map rows, columns; /* of the halves, as formulas/packing.c orders them */
+} kw_boxed_pairs_arguments;
 
 /* Block b merges segment b % segments of row b / segments into list b. */
 typedef struct kw_smallest_arguments {

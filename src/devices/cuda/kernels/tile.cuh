@@ -4,6 +4,7 @@
 
 #include "devices/cuda/kernels/cores.cuh"
 #include "devices/cuda/kernels/fill.cuh"
+#include "devices/cuda/kernels/tile_order.cuh"
 
 #define KW_TILE_KERNEL(Core)                                                                       \
     KW_KERNEL __launch_bounds__(Core::THREADS,                                                     \
@@ -62,16 +63,13 @@ struct ProductTile {
     int depths;
 
     __device__ __forceinline__ explicit ProductTile(const kw_gpu_product &product) {
-        /* Blocks go down a group of tiles, then across, so that those in flight share L2. */
-        constexpr unsigned GROUP = 16;
-        const unsigned down = kw_ceil_div(product.m, KW_TENSOR_TILE);
-        const unsigned across = kw_ceil_div(product.n, KW_TENSOR_TILE);
-        const unsigned matrix = blockIdx.x / (down * across), place = blockIdx.x % (down * across);
-        const unsigned top = place / across / GROUP * GROUP, height = min(GROUP, down - top);
-        item = matrix / unsigned(product.runs);
-        run = matrix % unsigned(product.runs);
-        row = int64_t(top + (place - top * across) % height) * KW_TENSOR_TILE;
-        column = int64_t((place - top * across) / height) * KW_TENSOR_TILE;
+        constexpr int TILE = KW_TENSOR_TILE;
+        const TilePlace tile = place_tile<TILE>(blockIdx.x, kw_ceil_div(product.m, TILE),
+                                                kw_ceil_div(product.n, TILE));
+        item = tile.matrix / unsigned(product.runs);
+        run = tile.matrix % unsigned(product.runs);
+        row = int64_t(tile.row) * TILE;
+        column = int64_t(tile.column) * TILE;
         depth = run * product.run_length;
         depths = int(kw_min(product.run_length, product.k - depth));
     }

@@ -88,18 +88,28 @@ struct Share {
     }
 };
 
+/* Once in a kernel, before any other marker. */
+KW_DEVICE void declare_runs() {
+    asm volatile("//@declare");
+}
+
 struct Block {
     const Pairs &pairs;
     Share rows, columns;
+    unsigned split;
 
     __device__ __forceinline__ explicit Block(const Pairs &pairs)
-        : pairs(pairs), rows{pairs.rows}, columns{pairs.columns} {
-        asm volatile("//@declare");
-        const uint64_t group = pairs.first_group + blockIdx.x;
+        : Block(pairs, blockIdx.x, blockIdx.y) {
+        declare_runs();
+    }
+
+    __device__ __forceinline__ Block(const Pairs &pairs, unsigned x, unsigned y)
+        : pairs(pairs), rows{pairs.rows}, columns{pairs.columns}, split(y) {
+        const uint64_t group = pairs.first_group + x;
         rows.batch = columns.batch = group / pairs.batch_groups;
         rows.first = (group - rows.batch * pairs.batch_groups) * pairs.tile_rows;
         rows.count = int(kw_min(pairs.tile_rows, pairs.rows.count - rows.first));
-        columns.first = pairs.first_column + int64_t(blockIdx.y) * pairs.span;
+        columns.first = pairs.first_column + int64_t(split) * pairs.span;
         columns.count = int(kw_min(pairs.span, pairs.end_column - columns.first));
     }
 
@@ -113,6 +123,16 @@ struct Block {
         return static_cast<Real *>(pairs.values) +
                result(row) * (pairs.end_column - pairs.first_column) +
                (columns.first - pairs.first_column + column);
+    }
+    __device__ __forceinline__ void store(int row, int output, kw_total total) const {
+        const kw_totals &totals = pairs.totals;
+        const int64_t at = result(row) * outputs() + output;
+        if (totals.parts) {
+            totals.parts[at * totals.splits + split] = total;
+            return;
+        }
+        reinterpret_cast<Real *>(totals.output.data)[at] = Real(total.value);
+        if (collect() == KW_COLLECT_SMALLEST) totals.indices[at] = total.column;
     }
 };
 
@@ -150,7 +170,6 @@ struct Totals {
     __device__ __forceinline__ void store(const Block &block, kw_total *shared, int row,
                                           int band_step, int slot, int slots) const {
         if (collect() == KW_COLLECT_EACH) return;
-        const kw_totals &totals = block.pairs.totals;
         const int pitch = block.pairs.tile_rows;
 #pragma unroll 1
         for (int output = 0; output < outputs(); output++) {
@@ -166,13 +185,7 @@ struct Totals {
 #pragma unroll 1
                 for (int other = 1; other < slots; other++)
                     total = merge(collect(), total, shared[other * pitch + own]);
-                const int64_t result = block.result(own) * outputs() + output;
-                if (totals.parts) {
-                    totals.parts[result * totals.splits + blockIdx.y] = total;
-                    continue;
-                }
-                reinterpret_cast<Real *>(totals.output.data)[result] = Real(total.value);
-                if (collect() == KW_COLLECT_SMALLEST) totals.indices[result] = total.column;
+                block.store(own, output, total);
             }
         }
     }
@@ -188,14 +201,22 @@ KW_DEVICE void open_runs(const Block &block, int row) {
 }
 
 /* Turns the folds into the first output, and collects any sums or minima. Returns false, having
- * done neither, if the program is long or an argument is rare. */
+ * done neither, if the program is long or an argument is rare. Only a kernel whose setting
+ * `unrolls` is on has the UNROLLED one, which never declines. */
+template <bool UNROLLED>
 KW_DEVICE bool finish_patch(Patch &patch, const Real *features, uint32_t pitch) {
 #define ROW(r)                                                                                     \
     "+" REAL(patch[r][0]), "+" REAL(patch[r][1]), "+" REAL(patch[r][2]), "+" REAL(patch[r][3])
+#define FINISH(marker)                                                                             \
+    asm volatile(marker " %0 %1 %2 %3 %4 %5 %6 %7 %8 %9 %10 %11 %12 %13 %14 %15 %16 %17 %18"       \
+                 : "=r"(done), ROW(0), ROW(1), ROW(2), ROW(3)                                      \
+                 : "l"(features), "r"(pitch))
     int done;
-    asm volatile("//@patch %0 %1 %2 %3 %4 %5 %6 %7 %8 %9 %10 %11 %12 %13 %14 %15 %16 %17 %18"
-                 : "=r"(done), ROW(0), ROW(1), ROW(2), ROW(3)
-                 : "l"(features), "r"(pitch));
+    if constexpr (UNROLLED)
+        FINISH("//@short");
+    else
+        FINISH("//@patch");
+#undef FINISH
 #undef ROW
     return done;
 }
@@ -228,6 +249,41 @@ KW_DEVICE void store_patch(const Block &block, int row, int column, const Patch 
     }
 }
 
+/* Collects the whole patches of one band, from its start to `close`. */
+struct Collector {
+    const Block &block;
+    int row;
+    Real least[KW_PATCH] = {NAN, NAN, NAN, NAN};
+    int nearest[KW_PATCH] = {};
+
+    __device__ __forceinline__ Collector(const Block &block, int row) : block(block), row(row) {
+        open_runs(block, row);
+    }
+
+    /* Does as finish_patch. `features` are those of `column`. */
+    template <bool UNROLLED>
+    __device__ __forceinline__ bool take(Patch &patch, int column, const Real *features) {
+        if (!finish_patch<UNROLLED>(patch, features, block.columns.side.pitch) && !UNROLLED)
+            return false;
+        if (collect() == KW_COLLECT_EACH) store_patch(block, row, column, patch);
+        if (collect() == KW_COLLECT_SMALLEST)
+            for_patch([&](int r, int c) {
+                if (!(patch[r][c] >= least[r]) && !isnan(patch[r][c]))
+                    least[r] = patch[r][c], nearest[r] = column + c;
+            });
+        return true;
+    }
+
+    template <int BANDS>
+    __device__ __forceinline__ void close(Totals<BANDS> &totals, int first_row) const {
+        close_runs(totals, first_row);
+        if (collect() != KW_COLLECT_SMALLEST) return;
+#pragma unroll
+        for (int r = 0; r < KW_PATCH; r++)
+            totals.offer(first_row + r, {least[r], block.columns.first + nearest[r]});
+    }
+};
+
 /* Takes up to `count` patches of a band, at columns `column`, `column + stride` and so on.
  *     fill(patch, i, column)     gives the folds of the ith
  *     amend(fold, row, column)   may replace the fold of a pair that is finished on its own */
@@ -236,26 +292,16 @@ KW_DEVICE void sweep(const Block &block, Totals<BANDS> &totals, int band, int ro
                      int stride, int count, Fill fill, Amend amend) {
     if (row >= block.rows.count) return;
     const int own = band * KW_PATCH;
-    Real least[KW_PATCH] = {NAN, NAN, NAN, NAN};
-    int nearest[KW_PATCH] = {};
     const Real *features = held(block.columns.features(0));
     const int end = held(min(block.columns.count, column + count * stride));
     const int last_whole = held(block.columns.count - KW_PATCH);
-    open_runs(block, row);
+    Collector collector(block, row);
 #pragma unroll 1
     for (int i = 0; column < end; i++, column += stride) {
         Patch patch;
         fill(patch, i, column);
-        if (column <= last_whole &&
-            finish_patch(patch, features + column, block.columns.side.pitch)) {
-            if (collect() == KW_COLLECT_EACH) store_patch(block, row, column, patch);
-            if (collect() != KW_COLLECT_SMALLEST) continue;
-            for_patch([&](int r, int c) {
-                if (!(patch[r][c] >= least[r]) && !isnan(patch[r][c]))
-                    least[r] = patch[r][c], nearest[r] = column + c;
-            });
+        if (column <= last_whole && collector.take<false>(patch, column, features + column))
             continue;
-        }
 
         Real folds[KW_PATCH * KW_PATCH];
         for_patch([&](int r, int c) { folds[r * KW_PATCH + c] = patch[r][c]; });
@@ -270,11 +316,7 @@ KW_DEVICE void sweep(const Block &block, Totals<BANDS> &totals, int band, int ro
                 totals.offer(own + r, {value, block.columns.first + at});
         }
     }
-    close_runs(totals, own);
-    if (collect() != KW_COLLECT_SMALLEST) return;
-#pragma unroll
-    for (int r = 0; r < KW_PATCH; r++)
-        totals.offer(own + r, {least[r], block.columns.first + nearest[r]});
+    collector.close(totals, own);
 }
 
 template <int BANDS, class Fill>
