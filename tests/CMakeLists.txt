@@ -41,6 +41,7 @@ find_package(Threads REQUIRED)
 foreach(name
     devices/cpu/processor
     devices/cuda/boxed
+    devices/cuda/boxes
     devices/cuda/products
     formula/language
     formula/maths

@@ -153,7 +153,7 @@ static void data_with_few_directions_is_screened(void **state) {
 static void few_dimensions_are_ordered(void **state) {
     (void)state;
     kw_context *context = open_device(NULL);
-    if (!is_cpu(context)) {
+    if (is_portable(context)) {
         kw_context_destroy(context);
         skip();
     }

@@ -2,6 +2,7 @@
 set(modules copy frame plain raw_screen screen settle short_base sketch)
 list(APPEND modules cells gather smallest)
 list(APPEND modules boxed_conv boxed_gemm conv gemm untiled)
+list(APPEND modules boxes_build boxes_walk)
 list(APPEND modules kmeans_assign kmeans_group kmeans_means kmeans_rank)
 list(APPEND modules mlp_infer mlp_learn training)
 # Templates are embedded as PTX text: name, bits of its numbers, least compute capability.
@@ -14,6 +15,7 @@ set(KW_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING
 set(sources cuda.c driver.c gpu.c hopper.c kernel.c launch.c rounds.c search.c sketch.c table.c)
 list(APPEND sources guess.c screen.c short_base.c)
 list(APPEND sources boxed.c conv.c gemm.c product.c)
+list(APPEND sources boxes.c walk.c walk_costs.c)
 foreach(name compiled map map_code packing pairs_code pairwise ptx splice tiling)
   list(APPEND sources formulas/${name}.c)
 endforeach()

@@ -8,6 +8,15 @@
 /* X(module, kernel): the function kw_KERNEL of kernels/MODULE.cu */
 #define KW_CUDA_KERNELS(X)                                                                         \
     X(copy, copy)                                                                                  \
+    X(boxes_build, boxes_bin)                                                                      \
+    X(boxes_build, boxes_move)                                                                     \
+    X(boxes_build, boxes_halve)                                                                    \
+    X(boxes_build, boxes_fit)                                                                      \
+    X(boxes_walk, walk_euclidean)                                                                  \
+    X(boxes_walk, walk_manhattan)                                                                  \
+    X(boxes_walk, walk_chebyshev)                                                                  \
+    X(boxes_walk, walk_cosine)                                                                     \
+    X(boxes_walk, walk_dot)                                                                        \
     X(gemm, gemm_f16)                                                                              \
     X(gemm, gemm_f32)                                                                              \
     X(gemm, gemm_f64)                                                                              \

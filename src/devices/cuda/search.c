@@ -4,6 +4,7 @@
 #include "devices/cuda/rounds.h"
 #include "devices/cuda/short_base.h"
 #include "devices/cuda/sketch.h"
+#include "devices/cuda/walk.h"
 
 /* For the queries of a block. A masked part's biases take up to 16 MiB more. */
 static const int64_t WORKING_BYTES = 100 * KW_MIB;
@@ -105,7 +106,13 @@ static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu
 
 static kw_status search_part(kw_gpu *gpu, const kw_search_job *job, kw_error *error) {
     if (job->method != KW_METHOD_AUTO) return search_with(gpu, job, NULL, error);
-    if (job->sketch) return search_with(gpu, job, (const kw_gpu_sketch *)job->sketch, error);
+    const kw_gpu_sketch *kept = (const kw_gpu_sketch *)job->sketch;
+    bool walked = false;
+    if ((!kept || kept->boxes.memory.data) &&
+        kw_gpu_try_walk(gpu, job, kept ? &kept->boxes : NULL, &walked, error))
+        return error->status;
+    if (walked) return KW_OK;
+    if (kept && kept->codes) return search_with(gpu, job, kept, error);
     /* The raw screen codes the base again for each of its tiles of queries. */
     const int64_t m = job->queries.rows;
     const bool can_be_raw = job->base.type != KW_F64;
@@ -122,7 +129,8 @@ static kw_status search_part(kw_gpu *gpu, const kw_search_job *job, kw_error *er
 }
 
 static kw_status run_job(kw_gpu *gpu, const kw_search_job *job, kw_error *error) {
-    if (kw_gpu_base_is_short(gpu, job)) return kw_gpu_search_short(gpu, job, error);
+    if (kw_gpu_base_is_short(gpu, job) && !kw_gpu_may_walk(gpu, job))
+        return kw_gpu_search_short(gpu, job, error);
     kw_results_arguments results = {job->metric, job->bound, job->queries.rows * job->k,
                                     job->distances, job->indices};
     const kw_grid grid = kw_grid_flat(results.count);
@@ -140,28 +148,40 @@ static kw_status search(kw_device *device, const kw_search_job *job, kw_error *e
     return KW_ON_GPU(gpu, error, run_job(gpu, job, error));
 }
 
-static kw_status keep_sketch(kw_device *device, const kw_matrix *base, kw_metric metric,
-                             kw_sketch **kept, kw_error *error) {
-    kw_gpu *gpu = kw_gpu_of(device);
-    *kept = NULL;
-    if (!kw_gpu_can_sketch(base, metric) ||
-        kw_gpu_sketch_bytes(base) > base->rows * kw_sketch_allowance(base))
-        return KW_OK;
-    kw_gpu_sketch *sketch = kw_allocate(device->host.memory, sizeof *sketch, error);
-    if (!sketch) return KW_NO_MEMORY;
-    const kw_status status =
-        KW_ON_GPU(gpu, error, kw_gpu_sketch_make(gpu, base, metric, false, sketch, error));
-    if (status)
-        kw_free(sketch);
-    else
-        *kept = (kw_sketch *)sketch;
+/* Makes boxes if they serve, and codes in the room that is left: some searches are quicker so. */
+static kw_status make_lasting(kw_gpu *gpu, const kw_matrix *base, kw_metric metric,
+                              kw_gpu_sketch *sketch, kw_error *error) {
+    kw_gpu_boxes boxes;
+    kw_status status = kw_gpu_try_boxes(gpu, base, metric, &boxes, error);
+    int64_t room = base->rows * kw_sketch_allowance(base) - boxes.memory.bytes;
+    if (boxes.memory.data) room = kw_min(room, kw_gpu_spare_bytes(gpu) / 2);
+    if (!status && kw_gpu_can_sketch(base, metric) && kw_gpu_sketch_bytes(base) <= room)
+        status = kw_gpu_sketch_make(gpu, base, metric, false, sketch, error);
+    sketch->boxes = boxes;
     return status;
 }
 
 static void discard_sketch(kw_device *device, kw_sketch *kept) {
     kw_gpu_sketch *sketch = (kw_gpu_sketch *)kept;
-    if (sketch) device->table->release(device, sketch->memory.data, sketch->memory.bytes);
+    if (!sketch) return;
+    const kw_scratch blocks[] = {sketch->memory, sketch->boxes.memory};
+    for (int i = 0; i < KW_COUNT_OF(blocks); i++)
+        if (blocks[i].data) device->table->release(device, blocks[i].data, blocks[i].bytes);
     kw_free(sketch);
+}
+
+static kw_status keep_sketch(kw_device *device, const kw_matrix *base, kw_metric metric,
+                             kw_sketch **kept, kw_error *error) {
+    kw_gpu *gpu = kw_gpu_of(device);
+    *kept = NULL;
+    kw_gpu_sketch *sketch = kw_allocate_zeroed(device->host.memory, sizeof *sketch, error);
+    if (!sketch) return KW_NO_MEMORY;
+    const kw_status status = KW_ON_GPU(gpu, error, make_lasting(gpu, base, metric, sketch, error));
+    if (!status && (sketch->codes || sketch->boxes.memory.data))
+        *kept = (kw_sketch *)sketch;
+    else
+        discard_sketch(device, (kw_sketch *)sketch);
+    return status;
 }
 
 const kw_search_table kw_cuda_search = {keep_sketch, discard_sketch, search,

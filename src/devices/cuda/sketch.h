@@ -2,7 +2,7 @@
 #ifndef KW_DEVICES_CUDA_SKETCH_H
 #define KW_DEVICES_CUDA_SKETCH_H
 
-#include "devices/cuda/gpu.h"
+#include "devices/cuda/boxes.h"
 #include "devices/cuda/kernels/search.h"
 
 /* The device's kw_sketch. Its arrays share one allocation on the GPU. */
@@ -10,8 +10,9 @@ typedef struct kw_gpu_sketch {
     kw_metric metric;
     kw_scratch memory;
     kw_gpu_frame frame;
-    void *codes;   /* in the order of kw_shuffle_of(rows); NULL for the raw screen */
-    float *biases; /* likewise, and padded to whole tiles */
+    void *codes;        /* in the order of kw_shuffle_of(rows); NULL for the raw screen */
+    float *biases;      /* likewise, and padded to whole tiles */
+    kw_gpu_boxes boxes; /* an index may keep these too, or only these */
 } kw_gpu_sketch;
 
 /* Whether the screen can take this part at all. */

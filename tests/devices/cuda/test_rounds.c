@@ -1,4 +1,5 @@
-/* Steers a search down each of the CUDA device's ways, and compares it with the CPU's. */
+/* Steers a search down each of the CUDA device's ways, and compares it with the CPU's. Boxes
+ * would take most cases of up to 16 columns. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -256,12 +257,12 @@ static void odd_queries_are_answered(void **state) {
 
 static void hard_queries_fall_back(void **state) {
     (void)state;
-    check((scenario){one_tight_cluster, KW_EUCLIDEAN, 20000, 140, 8, 10,
+    check((scenario){one_tight_cluster, KW_EUCLIDEAN, 20000, 140, 20, 10,
                      .expected = SCREEN_AND_PLAIN});
     for (int i = 0; i < COUNT_OF(SCREENED); i++) {
-        check(
-            (scenario){tight_clusters, SCREENED[i], 9000, 70, 8, 10, .expected = SCREEN_AND_PLAIN});
-        check((scenario){duplicates, SCREENED[i], 9000, 70, 8, 10, .expected = SCREEN_AND_PLAIN});
+        check((scenario){tight_clusters, SCREENED[i], 9000, 70, 20, 10,
+                         .expected = SCREEN_AND_PLAIN});
+        check((scenario){duplicates, SCREENED[i], 9000, 70, 20, 10, .expected = SCREEN_AND_PLAIN});
     }
 }
 
@@ -269,21 +270,21 @@ static void k_may_outgrow_the_lists(void **state) {
     (void)state;
     const int64_t ks[] = {16, 17, 63, 64, 700, 2049, 30000};
     for (int i = 0; i < COUNT_OF(ks); i++)
-        check((scenario){uniform, KW_SQEUCLIDEAN, 25000, 5, 6, ks[i], .expected = ANY_WAY});
+        check((scenario){uniform, KW_SQEUCLIDEAN, 25000, 5, 17, ks[i], .expected = ANY_WAY});
 }
 
 static void a_radius_may_outgrow_the_lists(void **state) {
     (void)state;
-    check((scenario){uniform, KW_EUCLIDEAN, 20000, 70, 3, 0, 0.05, .expected = SCREEN_ALONE});
-    check((scenario){uniform, KW_MANHATTAN, 20000, 9, 3, 0, INFINITY, .expected = ANY_WAY});
+    check((scenario){uniform, KW_EUCLIDEAN, 20000, 70, 17, 0, 0.8, .expected = SCREEN_ALONE});
+    check((scenario){uniform, KW_MANHATTAN, 20000, 9, 17, 0, INFINITY, .expected = ANY_WAY});
     /* Query 0 alone has matches, too rare to shorten the slices and too many for its list. */
-    check((scenario){one_tight_cluster, KW_EUCLIDEAN, 20000, 4, 8, 0, 1e-3,
+    check((scenario){one_tight_cluster, KW_EUCLIDEAN, 20000, 4, 20, 0, 1e-3,
                      .expected = SCREEN_AND_PLAIN});
 }
 
 static void a_memory_limit_shrinks_the_blocks(void **state) {
     (void)state;
-    check((scenario){uniform, KW_EUCLIDEAN, 3000, 1000, 8, 4, .expected = SCREEN_ALONE,
+    check((scenario){uniform, KW_EUCLIDEAN, 3000, 1000, 17, 4, .expected = SCREEN_ALONE,
                      .memory_limit = 2 << 20});
 }
 
