@@ -1,8 +1,22 @@
-"""Checks each workload's answer, then times it beside its rivals."""
+"""Checks each workload's answer, then times it beside its rivals.
+
+With KERNWELD_RIVALS=avx2 the rivals keep to AVX2, as `--device cpu:avx2` does.
+"""
 
 import argparse
+import os
 import sys
 from fnmatch import fnmatch
+
+if os.environ.get("KERNWELD_RIVALS") == "avx2":  # each library reads its own as it loads
+    os.environ.update(
+        OPENBLAS_CORETYPE="Haswell",
+        FAISS_SIMD_LEVEL="AVX2",
+        NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR",
+        ATEN_CPU_CAPABILITY="avx2",
+        MKL_ENABLE_INSTRUCTIONS="AVX2",
+        ONEDNN_MAX_CPU_ISA="AVX2",
+    )
 
 import kernweld as kw
 
