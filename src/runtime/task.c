@@ -44,7 +44,9 @@ void kw_task_execute(kw_task *task, kw_device *device) {
     for (int64_t i = 0; i < task->use_count; i++) {
         kw_resource *resource = task->uses[i].resource;
         const kw_access access = task->uses[i].access;
-        if (access == KW_OVERWRITES || (access == KW_UPDATES && task->has_begun_updates))
+        const bool writes =
+            access == KW_OVERWRITES || (access == KW_UPDATES && task->has_begun_updates);
+        if (writes && (task->outcome.error.status || resource->failure.error.status))
             resource->failure = task->outcome;
         if (access != KW_READS) resource->delivered = task->ticket;
         kw_resource_release(resource);

@@ -70,7 +70,7 @@ void kw_stack_use(kw_task *task, const kw_stack *stack, kw_access access) {
 kw_status kw_stack_stage(kw_stack *stack, kw_device *device, bool is_read, kw_error *error) {
     if (!stack->array) return KW_OK;
     const kw_view *view = &stack->array->buffer.view;
-    stack->staged = (kw_buffer){.view = *view};
+    stack->staged.view = *view;
     if (stack->addresses)
         return kw_stage_input(device, &stack->addresses->buffer.view, KW_DENSE,
                               &stack->staged_addresses, error);
@@ -84,8 +84,8 @@ kw_status kw_stack_deliver(const kw_stack *stack, kw_device *device, kw_error *e
 }
 
 void kw_stack_unstage(kw_stack *stack, kw_device *device) {
-    kw_buffer_destroy(device, &stack->staged);
-    kw_buffer_destroy(device, &stack->staged_addresses);
+    if (stack->staged.owned) kw_buffer_destroy(device, &stack->staged);
+    if (stack->staged_addresses.owned) kw_buffer_destroy(device, &stack->staged_addresses);
 }
 
 /* An axis of one element has stride 0, which is what broadcasts it. */
