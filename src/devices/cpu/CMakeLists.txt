@@ -85,6 +85,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND NOT KW_SANITIZE S
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
   endif()
   kw_add_kernels(avx2 ${avx2})
+  target_sources(kernweld_avx2 PRIVATE kernels/grouped.c)
   kw_add_kernels(avx512 ${avx512})
   target_sources(kernweld_objects PRIVATE jit/x86/encode.c jit/x86/loops.c jit/x86/machine.c)
   target_compile_definitions(kernweld_objects PRIVATE KW_X86_KERNELS)

@@ -28,6 +28,8 @@ typedef struct kw_isa {
     const kw_dense_kernels *dense;
     const kw_box_kernels *boxes; /* by the type of the tree */
     const kw_tile *screen_tile;  /* if not NULL, it replaces tiles->bytes[KW_FOLD_PRODUCT] */
+    /* If not NULL, the least step of a point's codes in that tile's panels. */
+    float (*screen_step)(const float *values, int64_t count);
 } kw_isa;
 
 /* Best first. The last is always present, and a row without a name follows it. */

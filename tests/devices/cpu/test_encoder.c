@@ -126,11 +126,45 @@ static void no_wanted_pair_is_ruled_out(void **state) {
     kw_context_destroy(context);
 }
 
+/* A tile may sum a few cells in 16 bits, which the largest query codes must not overflow. */
+static void tile_sums_are_exact(void **state) {
+    enum { POINTS = 256, COLUMNS = 44, WIDTH = KW_MOST_TILE_COLUMNS };
+    kw_context *context = NULL;
+    if (kw_context_create(*state, NULL, &context, NULL, 0)) skip();
+    double *values = make_points(&(random_state){7}, GAUSSIAN, POINTS, COLUMNS, 1);
+    for (int64_t i = 0; i < POINTS * COLUMNS; i++)
+        values[i] += (double)(i / COLUMNS % 7 - 3);
+    const kw_matrix points = {(char *)values, POINTS, COLUMNS, COLUMNS * KW_SIZE_OF(double),
+                              KW_F64};
+    kw_sketch *sketch = NULL;
+    kw_error error;
+    context->progress.running = INT64_MAX;
+    assert_int_equal(kw_sketch_create((kw_cpu *)context->device, &points, KW_EUCLIDEAN,
+                                      (kw_demand){POINTS, INT64_MAX}, INT64_MAX, &sketch, &error),
+                     KW_OK);
+    const int32_t largest = sketch->book.isa->tiles->largest_row_code;
+    char query[KW_CODE_ROW_PADDING];
+    memset(query, largest, sizeof query);
+    for (int64_t first = 0; first < POINTS; first += sketch->tile->columns) {
+        int32_t sums[KW_TILE_ROWS * WIDTH];
+        sketch->tile->run(KW_TILE_ROWS, sketch->cells, (kw_rows){query, 0},
+                          kw_sketch_panel(sketch, first, 0), (char *)sums, false);
+        for (int64_t j = 0; j < sketch->tile->columns;
+             j++) /* its offset is a multiple of its sum */
+            assert_int_equal(sums[j],
+                             sketch->terms.offsets[first + j] / (largest / 2 + 1) * largest);
+    }
+    kw_sketch_destroy(sketch);
+    free(values);
+    kw_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         {"bounds_hold_on_portable", no_wanted_pair_is_ruled_out, NULL, NULL, "cpu:portable"},
         {"bounds_hold_on_avx2", no_wanted_pair_is_ruled_out, NULL, NULL, "cpu:avx2"},
         {"bounds_hold_on_avx512", no_wanted_pair_is_ruled_out, NULL, NULL, "cpu:avx512"},
+        {"sums_are_exact_on_avx2", tile_sums_are_exact, NULL, NULL, "cpu:avx2"},
 #if defined(__aarch64__)
         {"bounds_hold_on_neon", no_wanted_pair_is_ruled_out, NULL, NULL, "cpu:neon"},
 #endif

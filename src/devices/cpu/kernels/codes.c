@@ -27,13 +27,14 @@ static float largest_magnitude(const float *values, int64_t count) {
 }
 
 static kw_rounding round_scaled(uint8_t *codes, const float *values, int64_t count, int32_t levels,
-                                int32_t zero_point) {
+                                int32_t zero_point, float least_step) {
     const float largest = largest_magnitude(values, count);
     if (!(largest <= 0x1p40F)) {
         memset(codes, zero_point, (size_t)count);
         return (kw_rounding){.step = INFINITY};
     }
-    const float step = (largest > 0x1p-32F ? largest : 0x1p-32F) / (float)levels;
+    const float fitting = (largest > 0x1p-32F ? largest : 0x1p-32F) / (float)levels;
+    const float step = fitting > least_step ? fitting : least_step;
     const vec per_step = f32_set(1 / step);
     vec residual = vec_zero();
     vec squares = vec_zero();
@@ -69,8 +70,9 @@ KW_INLINE vec load_sums(kw_fold fold, const char *row, int64_t j) {
     return i32_from_i64(vec_load(row + 8 * j), vec_load(row + 8 * j + VEC_BYTES));
 }
 
-KW_INLINE bool select_codes(kw_fold fold, const char *sums, int64_t rows, const kw_test *tests,
-                            const kw_column_terms *terms, int64_t column, uint64_t *masks) {
+KW_INLINE void select_codes(kw_fold fold, const char *sums, int64_t rows, const kw_test *tests,
+                            const kw_column_terms *terms, int64_t column, int64_t place,
+                            kw_marks *marks) {
     const int vectors = fold == KW_FOLD_GAP ? TILE_VECTORS / 2 : TILE_VECTORS;
     vec step[TILE_VECTORS];
     vec error[TILE_VECTORS];
@@ -82,7 +84,6 @@ KW_INLINE bool select_codes(kw_fold fold, const char *sums, int64_t rows, const 
         extra[v] = vec_load(terms->extras + column + v * LANES32);
         offset[v] = vec_load(terms->offsets + column + v * LANES32);
     }
-    uint64_t any = 0;
     for (int64_t i = 0; i < rows; i++, sums += TILE_BYTES) {
         const kw_test *test = &tests[i];
         uint64_t mask = 0;
@@ -93,14 +94,14 @@ KW_INLINE bool select_codes(kw_fold fold, const char *sums, int64_t rows, const 
             const vec score = f32_mul_add(vec_splat32(&test->gain), f32_mul(step[v], sum), margin);
             mask |= f32_not_below(score, vec_splat32(&test->least)) << (v * LANES32);
         }
-        any |= masks[i] = mask;
+        marks[i].words[(uint64_t)place / 64] |= mask << (uint64_t)place % 64;
     }
-    return any;
 }
 
-static bool select_products(const char *sums, int64_t rows, const kw_test *tests,
-                            const kw_column_terms *terms, int64_t column, uint64_t *masks) {
-    return select_codes(KW_FOLD_PRODUCT, sums, rows, tests, terms, column, masks);
+static void select_products(const char *sums, int64_t rows, const kw_test *tests,
+                            const kw_column_terms *terms, int64_t column, int64_t place,
+                            kw_marks *marks) {
+    select_codes(KW_FOLD_PRODUCT, sums, rows, tests, terms, column, place, marks);
 }
 
 static void lead(const char *sums, int64_t rows, const kw_test *tests, const kw_column_terms *terms,
@@ -134,14 +135,16 @@ static uint64_t best_leaders(const float *leaders, int64_t count) {
     return best;
 }
 
-static bool select_gaps(const char *sums, int64_t rows, const kw_test *tests,
-                        const kw_column_terms *terms, int64_t column, uint64_t *masks) {
-    return select_codes(KW_FOLD_GAP, sums, rows, tests, terms, column, masks);
+static void select_gaps(const char *sums, int64_t rows, const kw_test *tests,
+                        const kw_column_terms *terms, int64_t column, int64_t place,
+                        kw_marks *marks) {
+    select_codes(KW_FOLD_GAP, sums, rows, tests, terms, column, place, marks);
 }
 
-static bool select_max_gaps(const char *sums, int64_t rows, const kw_test *tests,
-                            const kw_column_terms *terms, int64_t column, uint64_t *masks) {
-    return select_codes(KW_FOLD_MAX_GAP, sums, rows, tests, terms, column, masks);
+static void select_max_gaps(const char *sums, int64_t rows, const kw_test *tests,
+                            const kw_column_terms *terms, int64_t column, int64_t place,
+                            kw_marks *marks) {
+    select_codes(KW_FOLD_MAX_GAP, sums, rows, tests, terms, column, place, marks);
 }
 
 /* Four rows at a time, so that their cache misses overlap. */

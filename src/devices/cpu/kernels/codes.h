@@ -37,10 +37,18 @@ static inline bool kw_test_passes(kw_test test, kw_point_terms point, int32_t su
     return !(test.gain * (point.step * (float)(sum - point.offset)) + margin < test.least);
 }
 
-/* kw_test_passes for a tile whose first column is `column`, as bit j of masks[i]. Returns whether
- * any bit is set. */
-typedef bool kw_select_kernel(const char *sums, int64_t rows, const kw_test *tests,
-                              const kw_column_terms *terms, int64_t column, uint64_t *masks);
+/* A bit for each column of a block, which starts at a multiple of 64. */
+enum { KW_MARKED_COLUMNS = 1024 };
+
+typedef struct kw_marks {
+    uint64_t words[KW_MARKED_COLUMNS / 64];
+} kw_marks;
+
+/* kw_test_passes for a tile whose first column is `column`, and at `place` in its block. Sets the
+ * bits of those that pass in each row's marks. */
+typedef void kw_select_kernel(const char *sums, int64_t rows, const kw_test *tests,
+                              const kw_column_terms *terms, int64_t column, int64_t place,
+                              kw_marks *marks);
 
 /* Points are dealt to lanes, in laps. A lane's leader is its best score so far, with that point's
  * lap in place of its lowest bits. */
@@ -57,9 +65,10 @@ typedef struct kw_code_kernels {
     void (*frame)(float *to, const double *from, int64_t count, double factor, const double *centre,
                   double scale);
 
-    /* Rounds to [-levels, levels], with the step that fits the vector, and adds `zero_point`. */
+    /* Rounds to [-levels, levels], with the step that fits the vector or else `least_step`, and
+     * adds `zero_point`. */
     kw_rounding (*round_scaled)(uint8_t *codes, const float *values, int64_t count, int32_t levels,
-                                int32_t zero_point);
+                                int32_t zero_point, float least_step);
 
     /* Clamps to [-1, 1], rounds to steps of 1/127 and adds 128. Returns the sum of the rounding
      * errors' magnitudes, in steps, computed in f32. */

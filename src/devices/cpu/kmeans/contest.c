@@ -1,13 +1,9 @@
 #include "devices/cpu/kmeans/contest.h"
 
-#include "base/bits.h"
 #include "devices/cpu/kmeans/points.h"
+#include "devices/cpu/search/marks.h"
 
-enum {
-    BLOCK_CENTRES = 1024,
-    LIST_PITCH = BLOCK_CENTRES + 32, /* so that the lists start on different cache sets */
-    FEW_SURVIVORS = 16
-};
+enum { BLOCK_CENTRES = KW_MARKED_COLUMNS, FEW_SURVIVORS = 16 };
 
 static const uint8_t *codes_of(const kw_contest *contest, kw_code_form form, int64_t row) {
     return kw_codes_from(contest->codes[form], row - contest->first_row).rows;
@@ -38,21 +34,12 @@ static const char *panel_in_place(void *operation, kw_range columns, kw_range ce
     return kw_sketch_panel(contest->clustering->sketch, columns.first, cells.first);
 }
 
-static void list_survivors(void *operation, kw_range rows, kw_range columns, const char *sums) {
+static void mark_survivors(void *operation, kw_range rows, kw_range columns, const char *sums) {
     const kw_contest *contest = operation;
     const kw_sketch *sketch = contest->clustering->sketch;
-    uint64_t masks[KW_TILE_ROWS];
-    if (!sketch->book.isa->codes->select[KW_FOLD_PRODUCT](
-            sums, rows.count, contest->tests + rows.first, &sketch->terms, columns.first, masks))
-        return;
-    for (int64_t i = rows.first; i < rows.first + rows.count; i++) {
-        uint16_t *list = contest->survivors + i * LIST_PITCH;
-        int32_t count = contest->survivor_counts[i];
-        if (count > contest->most_survivors) continue;
-        for (uint64_t mask = masks[i - rows.first] & kw_low_bits(columns.count); mask;)
-            list[count++] = (uint16_t)(columns.first - contest->centres.first + kw_pop_bit(&mask));
-        contest->survivor_counts[i] = count;
-    }
+    sketch->book.isa->codes->select[KW_FOLD_PRODUCT](
+        sums, rows.count, contest->tests + rows.first, &sketch->terms, columns.first,
+        columns.first - contest->centres.first, contest->marks + rows.first);
 }
 
 void kw_contest_init(kw_contest *contest, const kw_clustering *clustering, kw_arena *arena) {
@@ -60,15 +47,15 @@ void kw_contest_init(kw_contest *contest, const kw_clustering *clustering, kw_ar
     const int64_t points = clustering->block_points;
     *contest = (kw_contest){
         .clustering = clustering,
-        .nest = {sketch->tile, sketch->cells, pack_points, panel_in_place, list_survivors}};
+        .nest = {sketch->tile, sketch->cells, pack_points, panel_in_place, mark_survivors}};
     kw_encoder_init(&contest->encoder, &sketch->book, arena);
     contest->scratch = kw_arena_take(arena, kw_nest_scratch(&contest->nest, points), 1);
     for (kw_code_form form = 0; form < KW_FORM_COUNT; form++)
         contest->own_codes[form] = kw_codes_take(arena, &sketch->book, form, points);
     contest->running = kw_arena_take(arena, points, sizeof(kw_visit *));
     contest->tests = kw_arena_take(arena, points, sizeof *contest->tests);
-    contest->survivor_counts = kw_arena_take(arena, points, sizeof *contest->survivor_counts);
-    contest->survivors = kw_arena_take(arena, points * LIST_PITCH, sizeof *contest->survivors);
+    contest->marks = kw_arena_take(arena, points, sizeof *contest->marks);
+    if (arena->base) memset(contest->marks, 0, (size_t)points * sizeof *contest->marks);
 }
 
 void kw_contest_begin(kw_contest *contest, kw_range rows) {
@@ -168,12 +155,14 @@ static bool hold_bout(const kw_contest *contest, const kw_matrix *centres, int64
     kw_visit *visit = contest->running[slot];
     const double reach = kw_beyond(&self->ruler, visit->span.high) + visit->margin;
     if (reach < visit->others) visit->others = reach;
-    if (contest->survivor_counts[slot] > contest->most_survivors) return false;
 
     int32_t list[BLOCK_CENTRES], sums[BLOCK_CENTRES];
+    const int64_t survivors =
+        kw_take_marks(&contest->marks[slot], contest->centres, contest->most_survivors + 1, list);
+    if (survivors > contest->most_survivors) return false;
     int64_t listed = 0;
-    for (int64_t i = 0; i < contest->survivor_counts[slot]; i++) {
-        list[listed] = (int32_t)contest->centres.first + contest->survivors[slot * LIST_PITCH + i];
+    for (int64_t i = 0; i < survivors; i++) {
+        list[listed] = list[i];
         listed += list[listed] != visit->leader;
     }
     if (listed == 0) return true;
@@ -221,7 +210,6 @@ void kw_contest_run(kw_contest *contest, const kw_matrix *centres, kw_visit *vis
         for (kw_visit *visit = visits; visit < visits + count; visit++) {
             if (visit->unsettled) continue;
             contest->tests[running] = test_of(contest, visit, self->sketch->form);
-            contest->survivor_counts[running] = 0;
             contest->running[running++] = visit;
         }
         if (running == 0 || kw_progress_cancelled(self->cpu->device.host.progress)) return;

@@ -21,8 +21,8 @@ typedef struct kw_contest {
     kw_range centres;
     kw_visit **running; /* those that are not yet unsettled */
     kw_test *tests;
-    int32_t *survivor_counts, most_survivors;
-    uint16_t *survivors;
+    int32_t most_survivors;
+    kw_marks *marks; /* clear between blocks */
 } kw_contest;
 
 void kw_contest_init(kw_contest *contest, const kw_clustering *clustering, kw_arena *arena);

@@ -9,7 +9,9 @@
 enum {
     BASE_LEVELS = 127,
     FIXED_STEPS = 127, /* of round_fixed, in one unit of the frame */
-    PREFETCH_BYTES = 4096
+    PREFETCH_BYTES = 4096,
+    GROUP_FLOATS = 2048, /* that are framed together: they stay in L1 */
+    MOST_GROUP = 8
 };
 
 kw_codes kw_codes_take(kw_arena *arena, const kw_codebook *book, kw_code_form form,
@@ -20,9 +22,14 @@ kw_codes kw_codes_take(kw_arena *arena, const kw_codebook *book, kw_code_form fo
     return codes;
 }
 
+/* Each step of coding a short row waits for the last, so a few rows take each step together. */
+static int64_t group_rows(const kw_codebook *book) {
+    return kw_clamp(GROUP_FLOATS / book->padded, 1, MOST_GROUP);
+}
+
 void kw_encoder_init(kw_encoder *encoder, const kw_codebook *book, kw_arena *arena) {
     const kw_packed *projection = &book->projection;
-    const int64_t framed_rows = projection->columns ? KW_ENCODER_BATCH : 1;
+    const int64_t framed_rows = projection->columns ? KW_ENCODER_BATCH : group_rows(book);
     encoder->book = book;
     encoder->wide = kw_arena_take(arena, book->padded, sizeof(double));
     encoder->origin = kw_arena_take(arena, book->padded, sizeof(double));
@@ -73,15 +80,21 @@ static kw_point_terms round_for_gaps(const kw_codebook *book, const float *frame
     return (kw_point_terms){.step = 1, .error = (float)(error * (1 + SLACK))};
 }
 
-/* Codes for the product fold, of a vector already `inherited` away from the true one. Sets `length`
- * to a bound on the true one's. A wild point has infinite error, and so passes every test. */
-static kw_point_terms round_for_products(const kw_codebook *book, const float *framed,
-                                         int64_t count, bool is_query, double inherited,
-                                         uint8_t *codes, double *length) {
+/* Codes for the product fold. They are `tiled` if the tile will read them. */
+static kw_rounding round_for_products(const kw_codebook *book, const float *framed, int64_t count,
+                                      bool is_query, bool tiled, uint8_t *codes) {
+    const kw_isa *isa = book->isa;
+    const int32_t levels = isa->tiles->largest_row_code / 2;
+    if (is_query) return isa->codes->round_scaled(codes, framed, count, levels, levels + 1, 0);
+    const float least_step = tiled && isa->screen_step ? isa->screen_step(framed, count) : 0;
+    return isa->codes->round_scaled(codes, framed, count, BASE_LEVELS, 0, least_step);
+}
+
+/* Of such codes, for a vector already `inherited` away from the true one. Sets `length` to a bound
+ * on the true one's. A wild point has infinite error, and so passes every test. */
+static kw_point_terms terms_of(const kw_codebook *book, kw_rounding rounded, int64_t count,
+                               double inherited, double *length) {
     const int32_t query_levels = book->isa->tiles->largest_row_code / 2;
-    const kw_rounding rounded =
-        book->isa->codes->round_scaled(codes, framed, count, is_query ? query_levels : BASE_LEVELS,
-                                       is_query ? query_levels + 1 : 0);
     *length = INFINITY;
     if (isinf(rounded.step) || isinf(inherited)) return (kw_point_terms){.error = INFINITY};
 
@@ -104,34 +117,47 @@ static void project(kw_encoder *encoder, int64_t count, bool is_query, kw_codes 
                components, encoder->scratch);
     /* Each component is an f32 dot product of the point with a vector no longer than 1. */
     const double share = (double)(book->padded + 8) * 0x1.1p-24 * sqrt((double)components);
+    kw_rounding rounded[KW_ENCODER_BATCH];
     for (int64_t i = 0; i < count; i++)
-        codes.terms[i] = round_for_products(book, encoder->projected + i * components, components,
-                                            is_query, share * encoder->lengths[i],
-                                            codes.rows + i * codes.pitch, &encoder->lengths[i]);
+        rounded[i] = round_for_products(book, encoder->projected + i * components, components,
+                                        is_query, true, codes.rows + i * codes.pitch);
+    for (int64_t i = 0; i < count; i++)
+        codes.terms[i] = terms_of(book, rounded[i], components, share * encoder->lengths[i],
+                                  &encoder->lengths[i]);
 }
 
 void kw_encode(kw_encoder *encoder, const char *const *rows, int64_t count, kw_type type,
                const kw_codes codes[KW_FORM_COUNT], kw_dot_query *queries) {
     const kw_codebook *book = encoder->book;
-    const bool projects = book->projection.columns > 0;
+    const bool projects = book->projection.columns > 0, has_terms = book->fold == KW_FOLD_PRODUCT;
     const kw_codes full = codes[KW_FULL];
     const int64_t row_bytes = kw_min(book->columns * kw_type_size(type), PREFETCH_BYTES);
-    const int64_t ahead = PREFETCH_BYTES / kw_max(row_bytes, 64);
-    for (int64_t i = 0, fetched = 0; i < count; i++) {
-        for (; fetched < kw_min(i + 1 + ahead, count); fetched++)
-            kw_prefetch(rows[fetched], row_bytes);
-        float *framed = encoder->framed + (projects ? i * book->padded : 0);
-        if (queries && book->metric == KW_DOT)
-            queries[i] = frame_dot_query(encoder, rows[i], type, framed);
-        else
-            kw_encoder_frame(encoder, rows[i], type, framed);
-        uint8_t *row = full.rows + i * full.pitch;
-        full.terms[i] = book->fold == KW_FOLD_PRODUCT
-                            ? round_for_products(book, framed, book->padded, queries, 0, row,
-                                                 &encoder->lengths[i])
-                            : round_for_gaps(book, framed, row);
-        memset(row + book->padded, 0, (size_t)(full.pitch - book->padded));
+    const int64_t ahead = PREFETCH_BYTES / kw_max(row_bytes, 64), padded = book->padded;
+    kw_rounding rounded[KW_ENCODER_BATCH];
+    for (int64_t first = 0, fetched = 0, end; first < count; first = end) {
+        end = kw_min(first + group_rows(book), count);
+        float *group = encoder->framed + (projects ? first * padded : 0);
+        for (int64_t i = first; i < end; i++) {
+            for (; fetched < kw_min(i + 1 + ahead, count); fetched++)
+                kw_prefetch(rows[fetched], row_bytes);
+            float *framed = group + (i - first) * padded;
+            if (queries && book->metric == KW_DOT)
+                queries[i] = frame_dot_query(encoder, rows[i], type, framed);
+            else
+                kw_encoder_frame(encoder, rows[i], type, framed);
+        }
+        for (int64_t i = first; i < end; i++) {
+            const float *framed = group + (i - first) * padded;
+            uint8_t *row = full.rows + i * full.pitch;
+            memset(row + full.pitch - KW_CODE_ROW_PADDING, 0, KW_CODE_ROW_PADDING);
+            if (has_terms)
+                rounded[i] = round_for_products(book, framed, padded, queries, !projects, row);
+            else
+                full.terms[i] = round_for_gaps(book, framed, row);
+        }
     }
+    for (int64_t i = 0; has_terms && i < count; i++)
+        full.terms[i] = terms_of(book, rounded[i], padded, 0, &encoder->lengths[i]);
     if (projects) project(encoder, count, queries, codes[KW_PROJECTED]);
 }
 

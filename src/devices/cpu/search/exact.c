@@ -160,33 +160,54 @@ void kw_exact_run(kw_exact *exact, const int32_t *queries, int64_t query_count, 
     kw_exact_fold(exact, queries, query_count, rows, row_count);
 }
 
-static bool reads_in_place(const kw_search_job *job) {
+bool kw_exact_reads_in_place(const kw_search_job *job) {
     if (job->queries.type != job->base.type) return false;
     if (job->metric == KW_COSINE) return job->base.type != KW_F64;
     return job->metric == KW_DOT || kw_metric_fold(job->metric) == KW_FOLD_SQUARED_GAP;
 }
 
 /* One query cannot repay packing a panel, so the commonest folds do without. */
+static void fold_in_place(const kw_exact *exact, int32_t query, const int32_t *rows, int64_t count,
+                          double sums[KW_GAP_ROWS], double squares[KW_GAP_ROWS]) {
+    const kw_matrix *base = &exact->results->job->base;
+    const char *points[KW_GAP_ROWS], *own = kw_results_query(exact->results, query);
+    for (int64_t j = 0; j < KW_GAP_ROWS; j++)
+        points[j] = kw_matrix_row(base, rows[kw_min(j, count - 1)]);
+    if (kw_metric_fold(exact->results->job->metric) == KW_FOLD_SQUARED_GAP) {
+        exact->isa->wide->squared_gaps(sums, own, points, base->type, base->columns);
+        return;
+    }
+    exact->isa->wide->products(sums, squares, own, points, base->type, base->columns);
+    for (int64_t j = 0; j < count; j++)
+        squares[j] *= exact->query_lengths[query].squares;
+}
+
+double kw_exact_worst(const kw_exact *exact, int32_t query, const int32_t *rows, int64_t count) {
+    const kw_metric metric = exact->results->job->metric;
+    double sums[KW_GAP_ROWS], squares[KW_GAP_ROWS] = {0}, worst = -INFINITY;
+    fold_in_place(exact, query, rows, count, sums, squares);
+    for (int64_t j = 0; j < count; j++) {
+        const double key = kw_metric_key(metric, sums[j], squares[j]);
+        worst = isnan(key) ? INFINITY : key > worst ? key : worst;
+    }
+    return worst;
+}
+
 void kw_exact_rerank(kw_exact *exact, int32_t query, const int32_t *rows, int64_t row_count) {
     const kw_search_job *job = exact->results->job;
     if (row_count == 0) return;
-    if (!reads_in_place(job)) {
+    if (!kw_exact_reads_in_place(job)) {
         kw_exact_run(exact, &query, 1, rows, row_count);
         return;
     }
-    const char *points[KW_GAP_ROWS], *own = kw_results_query(exact->results, query);
-    for (int64_t j = 0; j < KW_GAP_ROWS; j++)
-        points[j] = kw_matrix_row(&job->base, rows[kw_min(j, row_count - 1)]);
     double sums[KW_GAP_ROWS], squares[KW_GAP_ROWS];
+    fold_in_place(exact, query, rows, row_count, sums, squares);
     if (kw_metric_fold(job->metric) == KW_FOLD_PRODUCT) {
-        exact->isa->wide->products(sums, squares, own, points, job->base.type, job->base.columns);
         for (int64_t j = 0; j < row_count; j++)
             kw_results_offer(exact->results, query, rows[j],
-                             kw_metric_key(job->metric, sums[j],
-                                           exact->query_lengths[query].squares * squares[j]));
+                             kw_metric_key(job->metric, sums[j], squares[j]));
         return;
     }
-    exact->isa->wide->squared_gaps(sums, own, points, job->base.type, job->base.columns);
     const double limit = limit_of(exact, query);
     uint64_t mask = 0;
     for (int64_t j = 0; j < row_count; j++)

@@ -42,4 +42,11 @@ void kw_exact_fold(kw_exact *exact, const int32_t *queries, int64_t query_count,
 /* kw_exact_run for one query and up to KW_GAP_ROWS rows. */
 void kw_exact_rerank(kw_exact *exact, int32_t query, const int32_t *rows, int64_t row_count);
 
+/* Whether a re-rank needs no panel. */
+bool kw_exact_reads_in_place(const kw_search_job *job);
+
+/* If so, the worst key of 1 to KW_GAP_ROWS rows, which are not offered. A NaN counts as infinite.
+ */
+double kw_exact_worst(const kw_exact *exact, int32_t query, const int32_t *rows, int64_t count);
+
 #endif

@@ -18,6 +18,9 @@ static void note_leaders(void *operation, kw_range rows, kw_range columns, const
 static void bound_by_leaders(kw_screen *screen, int32_t query, int64_t wanted) {
     const float *leaders = screen->leaders + (int64_t)query * KW_LEADERS;
     uint64_t lanes = screen->sketch->book.isa->codes->best_leaders(leaders, wanted);
+    const bool in_place = kw_exact_reads_in_place(screen->exact->results->job);
+    const kw_heap heap = kw_heap_at(screen->exact->results->heaps, query);
+    double worst = -INFINITY;
     while (lanes) {
         int32_t rows[KW_GAP_ROWS];
         int64_t count = 0;
@@ -26,11 +29,14 @@ static void bound_by_leaders(kw_screen *screen, int32_t query, int64_t wanted) {
             const int64_t place = kw_leader_lap(leaders[lane]) * KW_LEADERS + lane;
             rows[count] = (int32_t)kw_sketch_row(screen->sketch, screen->block.first + place);
         }
-        kw_exact_rerank(screen->exact, query, rows, count);
+        if (in_place)
+            worst = fmax(worst, kw_exact_worst(screen->exact, query, rows, count));
+        else
+            kw_exact_rerank(screen->exact, query, rows, count);
         screen->reranked += count;
     }
-    const kw_heap heap = kw_heap_at(screen->exact->results->heaps, query);
-    kw_best_open(heap, heap.keys[0]); /* the screen will find them again */
+    /* The screen will find them again. */
+    kw_best_open(heap, in_place ? fmin(worst, heap.keys[0]) : heap.keys[0]);
 }
 
 int64_t kw_scout(kw_screen *screen, kw_range positions) {

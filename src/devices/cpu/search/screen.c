@@ -1,14 +1,17 @@
 #include "devices/cpu/search/screen.h"
 
-#include "base/bits.h"
 #include "devices/cpu/search/costs.h"
+#include "devices/cpu/search/marks.h"
 #include "devices/cpu/search/rough.h"
 
 enum {
     RERANK_BATCH = KW_GAP_ROWS, /* fewer leave the f64 tile idle; more leave the bound stale */
-    FRAME_ROWS = 128,           /* to code as many costs what fitting a frame does */
-    LONGEST_REST = 5            /* a query that the screen keeps failing sits out 2^5 - 1 blocks */
+    MANY_QUERIES = 128,
+    FRAME_ROWS = 128, /* to code as many costs what fitting a frame does */
+    LONGEST_REST = 5  /* a query that the screen keeps failing sits out 2^5 - 1 blocks */
 };
+
+_Static_assert((int)KW_BLOCK_ROWS == KW_MARKED_COLUMNS, "marks cover a block");
 
 typedef struct kw_screen_query {
     double bound; /* that `tests` are for; NaN at first */
@@ -37,22 +40,23 @@ static const char *panel_in_place(void *operation, kw_range columns, kw_range ce
     return kw_sketch_panel(((const kw_screen *)operation)->sketch, columns.first, cells.first);
 }
 
-static void list_survivors(void *operation, kw_range rows, kw_range columns, const char *sums) {
+/* Among many queries, most points will be rechecked. Each tile fetches a share of their codes. */
+static void foresee_rechecks(const kw_screen *screen, kw_range rows, kw_range columns) {
+    const kw_codes full = kw_codes_from(screen->sketch->full, columns.first);
+    const int64_t first = rows.first * screen->foreseen_bytes;
+    const int64_t end =
+        kw_min(kw_range_end(rows) * screen->foreseen_bytes, columns.count * full.pitch);
+    for (int64_t at = first; at < end; at += 64)
+        KW_PREFETCH(full.rows + at);
+}
+
+static void mark_survivors(void *operation, kw_range rows, kw_range columns, const char *sums) {
     const kw_screen *screen = operation;
     const kw_codebook *book = &screen->sketch->book;
-    uint64_t masks[KW_TILE_ROWS];
-    if (!book->isa->codes->select[book->fold](sums, rows.count, screen->tests + rows.first,
-                                              &screen->sketch->terms, columns.first, masks))
-        return;
-    const int64_t first = columns.first - screen->block.first;
-    for (int64_t i = rows.first; i < rows.first + rows.count; i++) {
-        uint16_t *list = screen->survivors + i * screen->most_survivors;
-        uint64_t mask = masks[i - rows.first] & kw_low_bits(columns.count);
-        int32_t count = screen->survivor_counts[i];
-        while (mask && count < screen->most_survivors)
-            list[count++] = (uint16_t)(first + kw_pop_bit(&mask));
-        screen->survivor_counts[i] = count;
-    }
+    if (screen->foreseen_bytes) foresee_rechecks(screen, rows, columns);
+    book->isa->codes->select[book->fold](
+        sums, rows.count, screen->tests + rows.first, &screen->sketch->terms, columns.first,
+        columns.first - screen->block.first, screen->marks + rows.first);
 }
 
 /* The share of pairs above which to re-rank them costs more than to do without codes. */
@@ -88,7 +92,7 @@ void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
     *screen = (kw_screen){
         .sketch = sketch,
         .exact = exact,
-        .nest = {sketch->tile, sketch->cells, pack_queries, panel_in_place, list_survivors},
+        .nest = {sketch->tile, sketch->cells, pack_queries, panel_in_place, mark_survivors},
         .share = fmin(0.5, break_even_share(sketch->book.isa, exact->results->job))};
     /* A full list means plain tiles. It is longer if a recheck or a mask may yet thin it out. */
     const bool thinned = sketch->rechecks || exact->results->job->mask;
@@ -101,10 +105,9 @@ void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
     screen->queries = kw_arena_take(arena, most_queries, sizeof *screen->queries);
     screen->leaders = kw_arena_take(arena, most_queries * KW_LEADERS, sizeof(float));
     screen->active = kw_arena_take(arena, most_queries, sizeof *screen->active);
-    screen->survivor_counts = kw_arena_take(arena, most_queries, sizeof *screen->survivor_counts);
     screen->tests = kw_arena_take(arena, most_queries, sizeof *screen->tests);
-    screen->survivors =
-        kw_arena_take(arena, most_queries * screen->most_survivors, sizeof(uint16_t));
+    screen->marks = kw_arena_take(arena, most_queries, sizeof *screen->marks);
+    if (arena->base) memset(screen->marks, 0, (size_t)most_queries * sizeof *screen->marks);
 }
 
 void kw_screen_begin(kw_screen *screen) {
@@ -161,14 +164,12 @@ static void rerank(kw_screen *screen, int32_t query) {
 
 /* Queues the survivors of one active query for the re-rank. False if they are too many. */
 static bool admit(kw_screen *screen, int64_t slot) {
-    int64_t count = screen->survivor_counts[slot];
+    int32_t list[KW_BLOCK_ROWS];
+    int64_t count =
+        kw_take_marks(&screen->marks[slot], screen->block, screen->most_survivors, list);
     if (count == 0) return true;
     if (count == screen->most_survivors) return false;
     const int32_t query = screen->active[slot];
-    const uint16_t *survivors = screen->survivors + slot * screen->most_survivors;
-    int32_t list[KW_BLOCK_ROWS];
-    for (int64_t i = 0; i < count; i++)
-        list[i] = (int32_t)screen->block.first + survivors[i];
     if (screen->sketch->rechecks) count = recheck(screen, query, list, count);
 
     const uint8_t *mask = screen->exact->results->job->mask;
@@ -198,10 +199,14 @@ int64_t kw_screen_block(kw_screen *screen, kw_range positions, int32_t *plain) {
             continue;
         }
         screen->tests[active_count] = state->tests[screen->sketch->form];
-        screen->survivor_counts[active_count] = 0;
         screen->active[active_count++] = query;
     }
     screen->block = positions;
+    const kw_sketch *sketch = screen->sketch;
+    screen->foreseen_bytes =
+        sketch->rechecks && active_count >= MANY_QUERIES
+            ? kw_ceil_div(sketch->tile->columns * sketch->full.pitch, active_count)
+            : 0;
     kw_nest_run(&screen->nest, screen, (kw_range){0, active_count}, positions, screen->scratch);
 
     for (int64_t slot = 0; slot < active_count; slot++) {

@@ -25,11 +25,12 @@ typedef struct kw_screen {
     float *leaders; /* KW_LEADERS each, for kw_scout */
 
     /* For each query that screens the block in hand: */
-    int32_t *active, *survivor_counts;
+    int32_t *active;
     kw_test *tests;
-    uint16_t *survivors; /* positions within the block, `most_survivors` each */
+    kw_marks *marks; /* clear between blocks */
     int64_t most_survivors;
     kw_range block;
+    int64_t foreseen_bytes; /* of a panel's full codes, for each query */
 } kw_screen;
 
 /* How many points a query must meet in plain tiles before its bound makes screening pay. */
