@@ -284,6 +284,9 @@ static void steps_follow_the_definition(void **state) {
         {100, {7, 48, 10}, .hidden = KW_LEAKY, .slope = 0.25F, .loss = KW_CROSS_ENTROPY},
         {101, {128, 81, 128}, .hidden = KW_TANH, .loss = KW_CROSS_ENTROPY},
         {70, {3, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 9, 2}, .hidden = KW_TANH},
+        {200, {16, 128, 9, 64, 128, 30, 128}, .hidden = KW_LEAKY},
+        /* An H100 has room for only one team of these, and takes their weights in turns. */
+        {70, {128, 128, 128, 128, 128, 128, 128, 128, 128, 128}, .hidden = KW_TANH},
         {70001, {5, 20, 3}, .hidden = KW_LEAKY}, /* several tiles for each block of a GPU */
         {40003, {2, 70, 2}, .hidden = KW_LEAKY, .loss = KW_CROSS_ENTROPY},
     };

@@ -15,6 +15,8 @@ typedef struct footprint {
     int32_t warps; /* the most in a block */
     bool resident;
     int32_t weight_bytes, warp_bytes;
+    /* After the stash: each warp of a team reads a square of gradient, however few there are. */
+    int32_t margin;
 } footprint;
 
 struct kw_mlp {
@@ -56,8 +58,7 @@ static kw_fused_net lay_out(const kw_mlp_shape *shape) {
 }
 
 /* As many warps as there is room for; and all the weights too, if that costs none. */
-static footprint fit(const kw_gpu *gpu, const kw_fused_net *net, bool learns, bool wide,
-                     int32_t shared_bytes) {
+static footprint fit(const kw_gpu *gpu, const kw_fused_net *net, bool learns, bool wide) {
     static const kw_gpu_kernel kernels[2][2] = {
         {KW_KERNEL_mlp_infer_narrow, KW_KERNEL_mlp_infer_wide},
         {KW_KERNEL_mlp_learn_narrow, KW_KERNEL_mlp_learn_wide}};
@@ -67,34 +68,30 @@ static footprint fit(const kw_gpu *gpu, const kw_fused_net *net, bool learns, bo
     const int32_t in_turns = 2 * (int32_t)largest, all = net->stage_starts[net->count];
 
     footprint use = {kernels[learns][wide], .warps = KW_MLP_WARPS(learns, wide)};
-    const int64_t room = shared_bytes - kw_min(in_turns, all);
     if (learns) {
-        const kw_fused_layer *last = &net->layers[net->count - 1];
-        use.warp_bytes = (last->stash + last->depth + last->breadth) * KW_SQUARE_BYTES;
-        while (use.warps > 0 && use.warps * use.warp_bytes > room)
+        use.warp_bytes = kw_band_bytes(net);
+        use.margin = (int32_t)kw_max(0, team_of(gpu) - net->layers[net->count - 1].breadth) *
+                     KW_SQUARE_BYTES;
+        while (use.warps > 0 &&
+               kw_min(in_turns, all) + use.warps * use.warp_bytes > gpu->shared_bytes - use.margin)
             use.warps -= team_of(gpu);
     }
-    use.resident = all + use.warps * use.warp_bytes <= shared_bytes;
+    use.resident = all + use.warps * use.warp_bytes <= gpu->shared_bytes - use.margin;
     use.weight_bytes = use.resident ? all : in_turns;
     return use;
 }
 
 static kw_status open_mlp(kw_gpu *gpu, bool wide, kw_mlp *mlp, kw_error *error) {
-    int shared_bytes = 0;
-    kw_status status =
-        KW_DRIVER_CALL(&gpu->driver, error, cuDeviceGetAttribute, &shared_bytes,
-                       CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->handle);
-    if (status) return status;
-    mlp->inferring = fit(gpu, &mlp->net, false, wide, shared_bytes);
-    mlp->learning = fit(gpu, &mlp->net, true, wide, shared_bytes);
+    mlp->inferring = fit(gpu, &mlp->net, false, wide);
+    mlp->learning = fit(gpu, &mlp->net, true, wide);
     if (mlp->learning.warps < LEAST_WARPS)
         return kw_fail(error, KW_UNSUPPORTED,
                        "%d layers of these widths do not fit in %d KiB of shared memory",
-                       mlp->net.count, shared_bytes / 1024);
+                       mlp->net.count, gpu->shared_bytes / 1024);
 
     const int64_t head = kw_round_up(sizeof *mlp->handover, KW_SQUARE_BYTES);
     mlp->bytes = head + mlp->net.stage_starts[mlp->net.count];
-    if ((status = kw_gpu_allocate(gpu, mlp->bytes, (void **)&mlp->handover, error))) return status;
+    if (kw_gpu_allocate(gpu, mlp->bytes, (void **)&mlp->handover, error)) return error->status;
     mlp->net.stages = (char *)mlp->handover + head;
     return kw_gpu_zero(gpu, mlp->handover, head, error);
 }
@@ -136,7 +133,8 @@ static kw_grid grid_for(const kw_gpu *gpu, const footprint *use, int64_t rows) {
     const int64_t share = kw_round_up(kw_ceil_div(needed, gpu->multiprocessors), KW_WARPGROUP);
     const int32_t warps = (int32_t)kw_min(use->warps, share);
     const int64_t blocks = kw_min(kw_ceil_div(needed, warps), gpu->multiprocessors);
-    return (kw_grid){{blocks, 1}, warps * KW_WARP, use->weight_bytes + warps * use->warp_bytes};
+    return (kw_grid){
+        {blocks, 1}, warps * KW_WARP, use->weight_bytes + warps * use->warp_bytes + use->margin};
 }
 
 /* `pass` may be the head of a lesson. */
@@ -181,6 +179,8 @@ static kw_status furnish(kw_gpu *gpu, kw_mlp *mlp, kw_mlp_lesson *lesson, kw_err
 static kw_status run_lesson(kw_gpu *gpu, kw_mlp *mlp, const kw_mlp_step *job, kw_error *error) {
     const kw_grid grid = grid_for(gpu, &mlp->learning, job->batch.rows);
     const kw_grid slots = kw_grid_flat(mlp->net.slot_count);
+    const kw_grid totals = {
+        {1 + kw_ceil_div(mlp->net.slot_count, KW_TOTAL_SLOTS), 1}, KW_FLAT_THREADS, 0};
     kw_mlp_lesson lesson = {.pass = {.net = mlp->net, .batch = job->batch},
                             .loss = job->loss,
                             .targets = job->targets,
@@ -192,7 +192,7 @@ static kw_status run_lesson(kw_gpu *gpu, kw_mlp *mlp, const kw_mlp_step *job, kw
                             .handover = mlp->handover};
     kw_status status = furnish(gpu, mlp, &lesson, error);
     if (!status) status = run_pass(gpu, &mlp->learning, grid, &lesson.pass, error);
-    if (!status) status = kw_gpu_launch(gpu, KW_KERNEL_mlp_total, slots, &lesson, error);
+    if (!status) status = kw_gpu_launch(gpu, KW_KERNEL_mlp_total, totals, &lesson, error);
     if (!status) status = kw_gpu_launch(gpu, KW_KERNEL_mlp_descend, slots, &lesson, error);
     return status;
 }

@@ -13,7 +13,8 @@ enum {
     KW_SQUARE_VALUES = KW_SQUARE * KW_SQUARE,
     KW_SQUARE_BYTES = 2 * KW_SQUARE_VALUES,
     KW_QUARTER_BYTES = KW_SQUARE_BYTES / 4,
-    KW_WARPGROUP = 4, /* on Hopper, a block has a multiple of this many warps */
+    KW_WARPGROUP = 4,     /* on Hopper, a block has a multiple of this many warps */
+    KW_TOTAL_SLOTS = 128, /* that a block of mlp_total adds up: four for each lane */
 
     /* Each pass has a kernel for layers up to each of these widths. */
     KW_MLP_NARROW = 64,
@@ -44,10 +45,17 @@ KW_SHARED int32_t kw_weight_bytes(const kw_fused_layer *layer) {
     return layer->depth * layer->breadth * KW_SQUARE_BYTES;
 }
 
+/* A band's stash: each layer's inputs, half a square of ones, and the last layer's gradient. */
+KW_SHARED int32_t kw_band_bytes(const kw_fused_net *net) {
+    const kw_fused_layer *last = &net->layers[net->count - 1];
+    return (last->stash + last->depth + last->breadth) * KW_SQUARE_BYTES + KW_SQUARE_BYTES / 2;
+}
+
 /* What a step's three kernels hand on to each other. It starts as zeros. */
 typedef struct kw_mlp_handover {
     uint32_t bad_label, overflow, bad_gradient, blocks_done; /* zeros again after each step */
     bool descends;
+    double loss;
     kw_rates rates;
 } kw_mlp_handover;
 
@@ -62,7 +70,8 @@ typedef struct kw_mlp_pass {
     int32_t weight_bytes;
 } kw_mlp_pass;
 
-/* mlp_learn_*, then mlp_total and mlp_descend with a thread for each slot. */
+/* mlp_learn_*; then mlp_total, with a block for the account and one for each KW_TOTAL_SLOTS; and
+ * then mlp_descend, with a thread for each slot. */
 typedef struct kw_mlp_lesson {
     kw_mlp_pass pass;
     kw_loss_kind loss;

@@ -22,6 +22,11 @@ struct Activation {
           slope(layer.activation == KW_LEAKY ? layer.slope : 1),
           floor(layer.activation == KW_TANH ? -1 : 0) {}
 
+    /* Between layers a ReLU works on pairs of f16 values, in a third of the instructions. */
+    __device__ __forceinline__ bool is_relu() const {
+        return slope == 0;
+    }
+
     template <int COUNT>
     __device__ __forceinline__ void apply(Floats (&sums)[COUNT]) const {
         const float range = 1 - floor;
@@ -47,8 +52,7 @@ struct Activation {
 struct OverflowWatch {
     __half2 largest = __float2half2_rn(0);
 
-    __device__ __forceinline__ Halves round(const Floats &values) {
-        const Halves rounded = Halves::rounded(values);
+    __device__ __forceinline__ Halves watched(const Halves &rounded) {
 #pragma unroll
         for (int i = 0; i < 4; i++)
             see(rounded.pair(i));
@@ -78,6 +82,7 @@ struct Stages {
     const kw_mlp_pass &pass;
     int turns, turn = 0;
     unsigned half = 0; /* the offset of the one that holds this turn's stage */
+    int spare = -1;    /* the layer whose stage the other half still holds */
 
     __device__ Stages(const kw_mlp_pass &pass, bool learns)
         : pass(pass), turns(learns ? 2 * pass.net.count - 1 : pass.net.count) {
@@ -95,12 +100,14 @@ struct Stages {
 
     /* The shared address of the next stage, which lasts until the next call. */
     __device__ __forceinline__ unsigned take() {
-        const unsigned offset = pass.resident ? pass.net.stage_starts[layer()] : half;
+        if (!pass.resident) await();
+        const int taken = layer();
+        const unsigned offset = pass.resident ? pass.net.stage_starts[taken] : half;
         if (++turn == turns) turn = 0;
-        if (!pass.resident) {
-            await();
+        if (!pass.resident && layer() != taken) {
             half = pass.weight_bytes / 2 - half;
-            fetch(1);
+            if (layer() != spare) fetch(1);
+            spare = taken;
         }
         return pipeline::stages() + offset;
     }
@@ -123,12 +130,12 @@ struct Stages {
 };
 
 /* A layer's weights, from its inputs to its outputs; and the same bytes, the other way. */
-KW_DEVICE RightOperand<false> weights_of(const kw_fused_layer &layer, unsigned stage) {
+KW_DEVICE SharedOperand<false> weights_of(const kw_fused_layer &layer, unsigned stage) {
     const unsigned inputs = 2 * layer.breadth * KW_QUARTER_BYTES;
     return {stage, inputs, KW_QUARTER_BYTES, 2 * inputs};
 }
 
-KW_DEVICE RightOperand<true> transposed(RightOperand<false> weights) {
+KW_DEVICE SharedOperand<true> transposed(SharedOperand<false> weights) {
     return {weights.address, weights.broader, weights.deeper, 2 * weights.broader};
 }
 
@@ -139,10 +146,10 @@ KW_DEVICE void go_forward(const kw_mlp_pass &pass, int64_t row, Stages &stages,
                           OverflowWatch &watch, Keep keep, Emit emit) {
     const kw_fused_layer *layers = pass.net.layers;
     Halves signal[SQUARES] = {};
-    const auto pass_on = [&](auto &values) {
+    const auto pass_on = [&](auto &values, Halves (&round)(const Floats &)) {
 #pragma unroll
         for (int square = 0; square < squares_in<decltype(values)>; square++)
-            signal[square] = watch.round(values[square]);
+            signal[square] = watch.watched(round(values[square]));
     };
     const auto cross = [&](const kw_fused_layer &layer, auto finish) {
         keep(layer, signal);
@@ -155,8 +162,7 @@ KW_DEVICE void go_forward(const kw_mlp_pass &pass, int64_t row, Stages &stages,
                 sums[square] = {b.x, b.y, b.z, b.w, b.x, b.y, b.z, b.w};
             }
             multiply(sums, signal, layer.depth, weights_of(layer, stage));
-            Activation(layer.shape).apply(sums);
-            finish(sums);
+            finish(Activation(layer.shape), sums);
         });
     };
 
@@ -165,12 +171,19 @@ KW_DEVICE void go_forward(const kw_mlp_pass &pass, int64_t row, Stages &stages,
     with_count<SQUARES>(layers[0].depth, [&](auto depth) {
         Floats inputs[decltype(depth)::VALUE];
         x.load(row, inputs);
-        pass_on(inputs);
+        pass_on(inputs, Halves::rounded);
     });
 #pragma unroll 1
     for (int l = 0; l < pass.net.count - 1; l++)
-        cross(layers[l], pass_on);
-    cross(layers[pass.net.count - 1], emit);
+        cross(layers[l], [&](const Activation &activation, auto &sums) {
+            if (activation.is_relu()) return pass_on(sums, Halves::rectified);
+            activation.apply(sums);
+            pass_on(sums, Halves::rounded);
+        });
+    cross(layers[pass.net.count - 1], [&](const Activation &activation, auto &sums) {
+        activation.apply(sums);
+        emit(sums);
+    });
 }
 
 /* The first rows of the block's tiles, in turn. */

@@ -1,32 +1,50 @@
 /* A whole MLP's forward pass, loss and backward pass, in f16.
  *
  * Going forward, each warp stashes every layer's inputs in shared memory. Going back, it replaces a
- * layer's outputs there with the gradient by its sums, and the block multiplies the two into the
- * weights' gradient. Each block adds those to sums of its own, which stay in L2. Only one
- * thread ever adds to each, so a step is repeatable. */
+ * layer's outputs there with the gradient by its sums, and some teams multiply the two, over the
+ * whole tile, into the weights' gradient. Each block adds those to sums of its own, which stay in
+ * L2. Only one thread ever adds to each, so a step is repeatable. */
 #include "devices/cuda/kernels/mlp_layers.cuh"
 
+KW_DEVICE int bands() {
+    return blockDim.x / KW_WARP;
+}
+
+/* Each band has every layer's inputs, in a row. Going back, a layer's are followed by half a square
+ * of ones, as the inputs of its biases, and then by the gradient by its sums. Addresses are those
+ * of the tile's first band. */
 struct Stash {
     unsigned address, band_bytes;
 
     __device__ explicit Stash(const kw_mlp_pass &pass)
-        : address(pipeline::stages() + pass.weight_bytes) {
-        const kw_fused_layer &last = pass.net.layers[pass.net.count - 1];
-        band_bytes = (last.stash + last.depth + last.breadth) * KW_SQUARE_BYTES;
+        : address(pipeline::stages() + pass.weight_bytes), band_bytes(kw_band_bytes(&pass.net)) {}
+
+    __device__ __forceinline__ unsigned inputs(const kw_fused_layer &layer, int square = 0) const {
+        return address + (layer.stash + square) * KW_SQUARE_BYTES;
     }
-    /* `band` counts from the tile's first. */
-    __device__ __forceinline__ unsigned at(int square, int band) const {
-        return address + band * band_bytes + square * KW_SQUARE_BYTES;
+    __device__ __forceinline__ unsigned gradient(const kw_fused_layer &layer,
+                                                 int square = 0) const {
+        return inputs(layer, layer.depth + square) + KW_SQUARE_BYTES / 2;
     }
+    /* The same place in the warp's own band. */
+    __device__ __forceinline__ unsigned own(unsigned at) const {
+        return at + warp() * band_bytes;
+    }
+    /* The squares from there on, with the batch as their depth. */
+    __device__ __forceinline__ SharedOperand<true> from(unsigned at) const {
+        return {at, KW_QUARTER_BYTES, 2 * KW_QUARTER_BYTES, band_bytes};
+    }
+
     template <int MOST>
-    __device__ __forceinline__ void put(const Halves (&signal)[MOST], int first, int count) const {
+    __device__ __forceinline__ void put(const Halves (&signal)[MOST], unsigned at,
+                                        int count) const {
 #pragma unroll
         for (int square = 0; square < MOST; square++)
-            if (square < count) signal[square].store(at(first + square, warp()));
+            if (square < count) signal[square].store(own(at) + square * KW_SQUARE_BYTES);
     }
-    /* Squares from `first` on, with the batch as their depth. */
-    __device__ __forceinline__ RightOperand<true> from(int first, int band) const {
-        return {at(first, band), KW_QUARTER_BYTES, 2 * KW_QUARTER_BYTES, band_bytes};
+    __device__ __forceinline__ void put_ones(const kw_fused_layer &layer) const {
+        pipeline::shared<uint2>(own(inputs(layer, layer.depth)) + lane() * sizeof(uint2)) = {ONES,
+                                                                                             ONES};
     }
 };
 
@@ -125,11 +143,7 @@ KW_DEVICE float judge(const kw_mlp_lesson &lesson, int64_t row, Floats (&y)[COUN
 /* ---- The weights' gradient ------------------------------------------------------------------ */
 
 /* A reduction does not wait for L2, as a load would. */
-KW_DEVICE void add_quad(float4 *to, const float (&quad)[4], bool starts) {
-    if (starts) {
-        __stcg(to, {quad[0], quad[1], quad[2], quad[3]});
-        return;
-    }
+KW_DEVICE void add_quad(float4 *to, const float (&quad)[4]) {
 #if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1201
     asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), "f"(quad[0]),
                  "f"(quad[1]), "f"(quad[2]), "f"(quad[3])
@@ -141,79 +155,94 @@ KW_DEVICE void add_quad(float4 *to, const float (&quad)[4], bool starts) {
 #endif
 }
 
-/* Adds the tile's part of one patch to the block's `sums` for a layer, or starts them with it. The
- * warp has square `own` of the outputs, which may lie past the last, and WIDE squares of inputs. */
-template <int WIDE>
-KW_DEVICE void add_patch(const kw_fused_layer &layer, const Stash &stash, int own, int left,
-                         bool starts, float *sums) {
-    constexpr unsigned ONES[2] = {0x3C003C00, 0x3C003C00};
-    const int gradients_at = layer.stash + layer.depth + min(own, layer.breadth - 1);
-    Floats parts[WIDE] = {};
+/* The tile's part of the gradient by a layer's weights and biases: for a square of the outputs in
+ * each warp of a team, from `top` on. */
+template <int DEPTH>
+struct Patch {
+    const kw_fused_layer &layer;
+    int own; /* the warp's square, which may lie past the last */
+    Floats weights[DEPTH] = {};
     float biases[2][2] = {};
-#pragma unroll 1
-    for (int band = 0; band < blockDim.x / KW_WARP; band += TEAM) {
-        Halves gradients[TEAM];
-#pragma unroll
-        for (int i = 0; i < TEAM; i++)
-            gradients[i] = Halves::load_transposed(stash.at(gradients_at, band + i));
-        if (left == 0)
-#pragma unroll
-            for (const Halves &gradient : gradients)
-                tensor::mma(biases[0], biases[1], gradient.words, ONES);
-        multiply<TEAM>(parts, gradients, stash.from(layer.stash + left, band));
-    }
-    if (own >= layer.breadth) return;
 
-    float4 *quads =
-        reinterpret_cast<float4 *>(sums + (own * layer.depth + left) * KW_SQUARE_VALUES);
+    /* Starts to compute it. */
+    __device__ __forceinline__ Patch(const kw_fused_layer &layer, const Stash &stash, int top)
+        : layer(layer), own(top + warp() % TEAM) {
+        start_shared(weights, biases, stash.from(stash.gradient(layer, top)), bands(),
+                     stash.from(stash.inputs(layer)));
+    }
+    __device__ __forceinline__ void await() {
+        await_shared(weights, biases);
+    }
+
+    /* Adds it to the block's `sums` for the layer, or starts them with it. */
+    __device__ __forceinline__ void add(bool starts, float *sums) const {
+        if (own >= layer.breadth) return;
+        float4 *quads = reinterpret_cast<float4 *>(sums + own * DEPTH * KW_SQUARE_VALUES) + lane();
+        if (starts) {
 #pragma unroll
-    for (int at = 0; at < 2 * WIDE; at++)
-        add_quad(quads + at * KW_WARP + lane(), parts[at / 2].rows[at % 2], starts);
-    if (left > 0 || lane() % 4 > 0) return;
+            for (int at = 0; at < 2 * DEPTH; at++) {
+                const float *quad = weights[at / 2].rows[at % 2];
+                __stcg(quads + at * KW_WARP, {quad[0], quad[1], quad[2], quad[3]});
+            }
+        } else {
 #pragma unroll
-    for (int r = 0; r < 2; r++) {
+            for (int at = 0; at < 2 * DEPTH; at++)
+                add_quad(quads + at * KW_WARP, weights[at / 2].rows[at % 2]);
+        }
+
+        const int r = lane() % 4; /* four lanes have the same two sums */
+        if (r > 1) return;
         float *to =
-            sums + layer.breadth * layer.depth * KW_SQUARE_VALUES + own * KW_SQUARE + tensor_row(r);
-        starts ? __stcg(to, biases[r][0]) : void(atomicAdd(to, biases[r][0]));
+            sums + layer.breadth * DEPTH * KW_SQUARE_VALUES + own * KW_SQUARE + tensor_row(r);
+        const float bias = r ? biases[1][0] : biases[0][0];
+        starts ? __stcg(to, bias) : void(atomicAdd(to, bias));
     }
-}
+};
 
-/* Patches are as wide as still leaves one for each team. */
-template <int SQUARES>
-KW_DEVICE void add_gradient(const kw_fused_layer &layer, const Stash &stash, bool starts,
-                            float *sums) {
-    const int teams = blockDim.x / KW_WARP / TEAM, down = (layer.breadth + TEAM - 1) / TEAM;
-    const int team = __shfl_sync(ALL_LANES, warp() / TEAM, 0); /* known to be uniform */
-    int wide = layer.depth, patches = down;
-    while (wide > 1 && patches < teams)
-        wide /= 2, patches *= 2;
-    with_count<SQUARES>(wide, [&](auto count) {
-        constexpr int WIDE = decltype(count)::VALUE;
-        const int across = layer.depth / WIDE; /* a power of two */
+/* Adds the tile's part of a layer's gradient to the block's `sums`. The team has the patch from
+ * `top` on, if the layer is that broad, and every bands()-th after it. Each warp calls meanwhile()
+ * once, and returns when no other reads its stash any longer. */
+template <int DEPTH, class Work>
+KW_DEVICE void add_gradient(const kw_fused_layer &layer, const Stash &stash, int top, bool starts,
+                            float *sums, Work meanwhile) {
+    publish();
+    __syncthreads();
+    if (top >= layer.breadth) {
+        meanwhile();
+        __barrier_sync(0); /* unlike __syncthreads, warps may come to it in different places */
+        return;
+    }
 #pragma unroll 1
-        for (int patch = team; patch < patches; patch += teams)
-            add_patch<WIDE>(layer, stash, (patch >> __popc(across - 1)) * TEAM + warp() % TEAM,
-                            (patch & across - 1) * WIDE, starts, sums);
-    });
+    for (int further = top + bands(); further < layer.breadth; further += bands()) {
+        Patch<DEPTH> patch(layer, stash, further);
+        patch.await();
+        patch.add(starts, sums);
+    }
+    Patch<DEPTH> patch(layer, stash, top);
+    meanwhile();
+    patch.await();
+    __barrier_sync(0);
+    patch.add(starts, sums);
 }
 
 /* ---- The pass ------------------------------------------------------------------------------- */
 
-/* Turns the gradient by a layer's sums into that by the sums of the layer before. */
-template <int SQUARES>
-KW_DEVICE void cross_back(const kw_fused_layer &layer, const Activation &before, unsigned stage,
-                          const Stash &stash, Halves (&gradient)[SQUARES]) {
-    with_count<SQUARES>(layer.depth, [&](auto depth) {
-        constexpr int COUNT = decltype(depth)::VALUE;
-        Floats sums[COUNT] = {};
-        multiply(sums, gradient, layer.breadth, transposed(weights_of(layer, stage)));
-        Halves y[COUNT];
+/* Turns the gradient by a layer's inputs into that by the sums of the layer before. */
+template <int DEPTH>
+KW_DEVICE void carry_back(const Activation &before, unsigned inputs, Floats (&sums)[DEPTH],
+                          Halves *gradient) {
+    Halves y[DEPTH];
 #pragma unroll
-        for (int square = 0; square < COUNT; square++)
-            y[square] = Halves::load<false>(stash.at(layer.stash + square, warp()));
+    for (int square = 0; square < DEPTH; square++)
+        y[square] = Halves::load<false>(inputs + square * KW_SQUARE_BYTES);
+    if (before.is_relu()) {
+#pragma unroll
+        for (int square = 0; square < DEPTH; square++)
+            gradient[square] = Halves::rounded(sums[square]).gated(y[square]);
+    } else {
         before.carry_back(sums, [&](int square, int r, int c) { return y[square].at(r, c); });
         round_into(gradient, sums);
-    });
+    }
 }
 
 template <int SQUARES>
@@ -221,16 +250,28 @@ KW_DEVICE void go_back(const kw_mlp_lesson &lesson, Halves (&gradient)[SQUARES],
                        const Stash &stash, bool starts) {
     const kw_fused_net &net = lesson.pass.net;
     float *sums = lesson.sums + int64_t(blockIdx.x) * net.slot_count;
+    int top = __shfl_sync(ALL_LANES, warp() / TEAM * TEAM, 0); /* known to be uniform */
 #pragma unroll 1
     for (int l = net.count - 1; l >= 0; l--) {
         const kw_fused_layer &layer = net.layers[l];
-        stash.put(gradient, layer.stash + layer.depth, layer.breadth);
-        publish();
-        __syncthreads();
-        add_gradient<SQUARES>(layer, stash, starts, sums + layer.slots);
-        if (l > 0)
-            cross_back(layer, Activation(net.layers[l - 1].shape), stages.take(), stash, gradient);
-        __syncthreads(); /* every warp is done with this layer's inputs */
+        top = (top == 0 ? bands() : top) - TEAM; /* teams take turns at the first patch */
+        stash.put_ones(layer);
+        stash.put(gradient, stash.gradient(layer), layer.breadth);
+        const unsigned stage = l > 0 ? stages.take() : 0;
+        with_count<SQUARES>(layer.depth, [&](auto depth) {
+            constexpr int DEPTH = decltype(depth)::VALUE;
+            Floats by_inputs[DEPTH];
+            if (l > 0)
+                multiply<true>(by_inputs, gradient, layer.breadth,
+                               transposed(weights_of(layer, stage)));
+            else
+                clear(by_inputs); /* or they would take registers all through the pass */
+            add_gradient<DEPTH>(layer, stash, top, starts, sums + layer.slots, [&] {
+                if (l > 0)
+                    carry_back(Activation(net.layers[l - 1].shape), stash.own(stash.inputs(layer)),
+                               by_inputs, gradient);
+            });
+        });
     }
 }
 
@@ -257,7 +298,7 @@ KW_DEVICE void learn(const kw_mlp_lesson &lesson) {
         go_forward<SQUARES>(
             pass, row, stages, watch,
             [&](const kw_fused_layer &layer, const auto &inputs) {
-                stash.put(inputs, layer.stash, layer.depth);
+                stash.put(inputs, stash.inputs(layer), layer.depth);
             },
             [&](auto &y) { loss += judge(lesson, row, y, scale, gradient); });
         go_back(lesson, gradient, stages, stash, starts);

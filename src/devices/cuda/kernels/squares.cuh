@@ -47,6 +47,11 @@ KW_DEVICE void each_value(Floats (&squares)[COUNT], Change change) {
         squares[square].each([&](float &value, int r, int c) { change(value, square, r, c); });
 }
 
+template <int COUNT>
+KW_DEVICE void clear(Floats (&squares)[COUNT]) {
+    each_value(squares, [](float &value, auto...) { value = 0; });
+}
+
 /* The left operand of a product: four 8 x 8 quarters, down and then across. */
 struct Halves {
     unsigned words[4];
@@ -57,6 +62,33 @@ struct Halves {
         for (int i = 0; i < 4; i++)
             reinterpret_cast<__half2 &>(to.words[i]) =
                 __floats2half2_rn(from.rows[i % 2][i / 2 * 2], from.rows[i % 2][i / 2 * 2 + 1]);
+        return to;
+    }
+    /* The same after a ReLU, which lets NaN pass. */
+    KW_DEVICE Halves rectified(const Floats &from) {
+        Halves to;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const float *pair = &from.rows[i % 2][i / 2 * 2];
+#if __CUDA_ARCH__ >= 800
+            asm("cvt.rn.relu.f16x2.f32 %0, %1, %2;"
+                : "=r"(to.words[i])
+                : "f"(pair[1]), "f"(pair[0]));
+#else
+            reinterpret_cast<__half2 &>(to.words[i]) =
+                __floats2half2_rn(pair[0] < 0 ? 0 : pair[0], pair[1] < 0 ? 0 : pair[1]);
+#endif
+        }
+        return to;
+    }
+    /* Zeroes the values whose counterparts in `gate` are not positive. */
+    __device__ __forceinline__ Halves gated(const Halves &gate) const {
+        Halves to;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            asm("set.gt.u32.f16x2 %0, %1, %2;" : "=r"(to.words[i]) : "r"(gate.words[i]), "r"(0));
+            to.words[i] &= words[i];
+        }
         return to;
     }
     __device__ __forceinline__ __half2 pair(int i) const {

@@ -87,47 +87,91 @@ KW_KERNEL kw_mlp_pack(const __grid_constant__ kw_mlp_pass pass) {
     slot.pack(pass.net, at < 0 ? 0 : pass.batch.parameters[at]);
 }
 
-/* One warp enters the batch in the ledger, and leaves its verdict for mlp_descend. */
-KW_DEVICE void close_account(const kw_mlp_lesson &lesson, double terms, double gain) {
-    double loss = 0;
-    for (int at = lane(); at < lesson.blocks * lesson.warps; at += KW_WARP)
-        loss += lesson.losses[at];
-    loss = warp_sum(loss);
-    if (lane() > 0) return;
-
-    kw_mlp_handover &handover = *lesson.handover;
-    kw_ledger *ledger = lesson.pass.batch.ledger;
-    const auto take = [](uint32_t &flag) { return atomicExch(&flag, 0) != 0; };
-    const kw_findings found = {lesson.pass.batch.rows, loss / terms, take(handover.bad_label),
-                               take(handover.overflow), take(handover.bad_gradient)};
-    handover.descends = kw_ledger_enter(ledger, &found, true);
-    if (handover.descends) handover.rates = kw_rates_at(&lesson.descent, ledger->steps, gain);
-}
-
-/* Adds up the blocks' sums. The last block to do so closes the account. */
-KW_KERNEL kw_mlp_total(const __grid_constant__ kw_mlp_lesson lesson) {
+/* The terms of the mean loss. */
+KW_DEVICE double terms_of(const kw_mlp_lesson &lesson) {
     const kw_fused_net &net = lesson.pass.net;
     const int64_t width =
         lesson.loss == KW_CROSS_ENTROPY ? 1 : net.layers[net.count - 1].shape.outputs;
-    const double terms = double(lesson.pass.batch.rows * width);
-    const double gain = ldexp(1 / terms, -int(lesson.pass.batch.ledger->loss_scale));
-    if (grid_thread() < net.slot_count) {
-        float *sums = lesson.sums + grid_thread(), total = 0;
-#pragma unroll 32
-        for (int block = 0; block < lesson.blocks; block++)
-            total += __ldcg(sums + block * net.slot_count);
-        *sums = total;
-        if (!(fabsf(total) * gain < KW_GRADIENT_LIMIT)) lesson.handover->bad_gradient = true;
-    }
+    return double(lesson.pass.batch.rows * width);
+}
 
-    __threadfence();
+/* What makes the sums a mean gradient. */
+KW_DEVICE double gain_of(const kw_mlp_lesson &lesson) {
+    return ldexp(1 / terms_of(lesson), -int(lesson.pass.batch.ledger->loss_scale));
+}
+
+/* Totals the slots from `first` on. Each warp takes every so many of mlp_learn_*'s blocks, and on
+ * an H100 has all its loads in flight at once. */
+KW_DEVICE void total_gradient(const kw_mlp_lesson &lesson, int first) {
+    constexpr int WARPS = KW_FLAT_THREADS / KW_WARP, AT_ONCE = 17;
+    __shared__ float4 parts[WARPS][KW_WARP];
+    const int slot_count = lesson.pass.net.slot_count, quad = first + 4 * lane();
+    const int blocks = quad < slot_count ? lesson.blocks : 0;
+    float4 part = {0, 0, 0, 0};
+#pragma unroll 1
+    for (int block = warp(); block < blocks;) {
+        float4 quads[AT_ONCE];
+#pragma unroll
+        for (float4 &own : quads) {
+            const float *from = lesson.sums + block * slot_count + quad;
+            own = block < blocks ? __ldcg(reinterpret_cast<const float4 *>(from))
+                                 : float4{0, 0, 0, 0};
+            block += WARPS;
+        }
+#pragma unroll
+        for (const float4 &own : quads)
+            part = {part.x + own.x, part.y + own.y, part.z + own.z, part.w + own.w};
+    }
+    parts[warp()][lane()] = part;
     __syncthreads();
+
+    if (threadIdx.x >= min(KW_TOTAL_SLOTS, slot_count - first)) return;
+    float total = 0;
+    for (const auto &own : parts)
+        total += reinterpret_cast<const float *>(own)[threadIdx.x];
+    lesson.sums[first + threadIdx.x] = total;
+    if (!(fabsf(total) * gain_of(lesson) < KW_GRADIENT_LIMIT)) lesson.handover->bad_gradient = true;
+}
+
+/* One warp finds the mean loss, and another the rates in case the step is taken. */
+KW_DEVICE void prepare_account(const kw_mlp_lesson &lesson) {
+    kw_mlp_handover &handover = *lesson.handover;
+    if (threadIdx.x == KW_WARP)
+        handover.rates =
+            kw_rates_at(&lesson.descent, lesson.pass.batch.ledger->steps + 1, gain_of(lesson));
     if (warp() > 0) return;
-    const bool last =
-        lane() == 0 && atomicInc(&lesson.handover->blocks_done, gridDim.x - 1) == gridDim.x - 1;
-    if (!__any_sync(ALL_LANES, last)) return;
+    double loss = 0;
+#pragma unroll 33
+    for (int at = lane(); at < lesson.blocks * lesson.warps; at += KW_WARP)
+        loss += lesson.losses[at];
+    loss = warp_sum(loss);
+    if (lane() == 0) handover.loss = loss / terms_of(lesson);
+}
+
+/* Enters the batch in the ledger, and leaves its verdict for mlp_descend. */
+KW_DEVICE void close_account(const kw_mlp_lesson &lesson) {
+    kw_mlp_handover &handover = *lesson.handover;
+    const auto take = [](uint32_t &flag) { return atomicExch(&flag, 0) != 0; };
+    const kw_findings found = {lesson.pass.batch.rows, __ldcg(&handover.loss),
+                               take(handover.bad_label), take(handover.overflow),
+                               take(handover.bad_gradient)};
+    handover.descends = kw_ledger_enter(lesson.pass.batch.ledger, &found, true);
+}
+
+/* The last block to do its part closes the account. */
+KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
+    kw_mlp_total(const __grid_constant__ kw_mlp_lesson lesson) {
+    if (blockIdx.x == 0)
+        prepare_account(lesson);
+    else
+        total_gradient(lesson, (blockIdx.x - 1) * KW_TOTAL_SLOTS);
+
+    __syncthreads();
+    if (threadIdx.x > 0) return;
     __threadfence();
-    close_account(lesson, terms, gain);
+    if (atomicInc(&lesson.handover->blocks_done, gridDim.x - 1) < gridDim.x - 1) return;
+    __threadfence();
+    close_account(lesson);
 }
 
 KW_KERNEL kw_mlp_descend(const __grid_constant__ kw_mlp_lesson lesson) {
