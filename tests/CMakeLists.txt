@@ -80,6 +80,8 @@ foreach(name
     devices/cuda/guest
     devices/cuda/primitives
     devices/cuda/ptx
+    devices/cuda/replay
+    devices/cuda/replayed_steps
     devices/cuda/rounds
     devices/mlp
     runtime/transfer)

@@ -1,5 +1,5 @@
-/* The rules of a training step, which the host and every device share, and two small kernels that a
- * device may add. Valid in C and in CUDA. */
+/* The rules of a training step, which the host and every device share, and what a device may add
+ * to speed one up. Valid in C and in CUDA. */
 #ifndef KW_DEVICES_TRAINING_H
 #define KW_DEVICES_TRAINING_H
 
@@ -165,11 +165,21 @@ typedef struct kw_gather_job {
     uint64_t key;
 } kw_gather_job;
 
-/* Neither waits, allocates, heeds cancelling or counts progress. Either may be NULL: src/nn then
- * updates with three maps, or gathers on the host. */
+/* What a device remembers of some work that comes again and again, to start it sooner. */
+typedef struct kw_replay kw_replay;
+
 typedef struct kw_training_table {
+    /* Neither waits, allocates, heeds cancelling or counts progress. Either may be NULL: src/nn
+     * then updates with three maps, or gathers on the host. */
     kw_status (*update)(struct kw_device *device, const kw_update_job *job, kw_error *error);
     kw_status (*gather)(struct kw_device *device, const kw_gather_job *job, kw_error *error);
+
+    /* All three, or none. The first two go around such work, within one task and thread, and change
+     * nothing in what it does: it need not be the same as the last time. `*replay` starts as NULL,
+     * and may stay so. The third may be called as `release` may. */
+    void (*begin_replay)(struct kw_device *device, kw_replay **replay);
+    kw_status (*end_replay)(struct kw_device *device, kw_error *error);
+    void (*destroy_replay)(struct kw_device *device, kw_replay *replay);
 } kw_training_table;
 
 #endif

@@ -10,6 +10,7 @@ static void free_net(kw_resource *resource) {
     kw_net *net = (kw_net *)resource;
     kw_device *device = net->context->device;
     if (net->mlp) device->table->mlp->destroy(device, net->mlp);
+    if (net->replay) device->table->training->destroy_replay(device, net->replay);
     kw_buffer *buffers[] = {&net->parameters,   &net->gradients,         &net->device_ledger,
                             &net->stream_state, &net->next_stream_state, &net->findings};
     for (int i = 0; i < KW_COUNT_OF(buffers); i++)

@@ -52,6 +52,7 @@ struct kw_net {
     kw_mlp_shape mlp_shape;
     kw_mlp *mlp; /* NULL: it goes layer by layer */
     bool repack;
+    kw_replay *replay; /* of a step; or NULL */
 
     kw_chain stream; /* the chain again, for one time step; made when first needed */
     kw_buffer stream_state, next_stream_state; /* they change places after each good step */

@@ -14,6 +14,20 @@ static loaded load(kw_net *net, kw_algebra *algebra, kw_loss_kind loss, const kw
                     kw_net_load_targets(net, algebra, &batch[KW_OUTPUTS], loss)};
 }
 
+/* These go around the work that each step repeats. */
+static void begin_replay(kw_net *net, const kw_algebra *algebra) {
+    const kw_training_table *table = algebra->device->table->training;
+    if (table && table->begin_replay) table->begin_replay(algebra->device, &net->replay);
+}
+
+static void end_replay(kw_algebra *algebra) {
+    const kw_training_table *table = algebra->device->table->training;
+    kw_error error;
+    if (!table || !table->end_replay || !table->end_replay(algebra->device, &error)) return;
+    *algebra->error = error;
+    algebra->status = error.status;
+}
+
 static void step_fused(kw_net *net, kw_algebra *algebra, kw_loss_kind loss, loaded batch,
                        kw_descent descent, char *first_moment) {
     const kw_mlp_step job = {kw_net_mlp_batch(net, algebra, batch.rows, batch.x),
@@ -23,41 +37,47 @@ static void step_fused(kw_net *net, kw_algebra *algebra, kw_loss_kind loss, load
                              (float *)net->moments[1].view.data,
                              descent};
     if (algebra->status) return;
+    begin_replay(net, algebra);
     algebra->status =
         algebra->device->table->mlp->step(algebra->device, net->mlp, &job, algebra->error);
+    end_replay(algebra);
     net->repack = algebra->status;
 }
 
-/* Waits for the loss that is in `findings`, and for a look at the gradients. */
-static kw_findings inspect(kw_net *net, kw_algebra *algebra, int64_t rows) {
-    double found[2] = {0};
+/* Leaves the gradients, and in `findings` the loss and a count of the bad ones. */
+static void run_passes(kw_net *net, const kw_pass *pass, kw_loss_kind loss, loaded batch) {
+    kw_algebra *algebra = pass->algebra;
+    kw_chain *chain = &net->chain;
     char *findings = net->findings.view.data;
+    char *out = kw_chain_forward(chain, pass, batch.x, true);
+    const int64_t columns = kw_sample_last(&chain->out);
+    kw_loss_run(algebra, &net->loss,
+                &(kw_loss_job){loss, batch.rows * (kw_sample_count(&chain->out) / columns), columns,
+                               out, batch.targets, findings, chain->gradients[0]});
+    kw_chain_backward(chain, pass, false);
+
     const kw_view gradients =
-        kw_vector_at(algebra, net->gradients.view.data, net->chain.parameter_count);
+        kw_vector_at(algebra, net->gradients.view.data, chain->parameter_count);
     const kw_view bad = kw_tensor_at(algebra, kw_element_at(algebra, findings, 1), 0, NULL);
     kw_compute(algebra, &net->sites[KW_SITE_CHECK], &bad,
                &(kw_rule){"not (abs(g) < limit)",
                           {{"g", &gradients, 0}, {"limit", NULL, KW_GRADIENT_LIMIT}},
                           .reduction = KW_REDUCE_SUM});
-    kw_fetch(algebra, found, findings, 2);
-    return (kw_findings){rows, found[0], .bad_gradient = found[1] != 0};
 }
 
 static kw_findings find_by_layers(kw_net *net, kw_algebra *algebra, kw_loss_kind loss, loaded batch,
                                   const int64_t *places) {
-    kw_chain *chain = &net->chain;
-    char *gradients = kw_net_vector(net, algebra, &net->gradients);
     const kw_pass pass = {algebra, batch.rows, .training = true,
                           .key = kw_net_key(net, KW_DRAW_DROPOUT, net->ledger.steps),
                           .places = places};
-    kw_chain_bind(chain, net->parameters.view.data, gradients);
-    char *out = kw_chain_forward(chain, &pass, batch.x, true);
-    const int64_t columns = kw_sample_last(&chain->out);
-    kw_loss_run(algebra, &net->loss,
-                &(kw_loss_job){loss, batch.rows * (kw_sample_count(&chain->out) / columns), columns,
-                               out, batch.targets, net->findings.view.data, chain->gradients[0]});
-    kw_chain_backward(chain, &pass, false);
-    return inspect(net, algebra, batch.rows);
+    kw_chain_bind(&net->chain, net->parameters.view.data,
+                  kw_net_vector(net, algebra, &net->gradients));
+    begin_replay(net, algebra);
+    run_passes(net, &pass, loss, batch);
+    end_replay(algebra);
+    double found[2] = {0};
+    kw_fetch(algebra, found, net->findings.view.data, 2);
+    return (kw_findings){batch.rows, found[0], .bad_gradient = found[1] != 0};
 }
 
 /* A step without rate or momentum changes no weight, and leaves the gradient as its first moment.

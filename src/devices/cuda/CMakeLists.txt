@@ -20,7 +20,7 @@ foreach(name compiled map map_code packing pairs_code pairwise ptx splice tiling
   list(APPEND sources formulas/${name}.c)
 endforeach()
 list(APPEND sources kmeans/assign.c kmeans/kmeans.c kmeans/means.c)
-list(APPEND sources mlp.c training.c)
+list(APPEND sources mlp.c replay.c training.c)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 target_sources(kernweld_objects PRIVATE ${sources} ${CMAKE_CURRENT_BINARY_DIR}/built.c)
 

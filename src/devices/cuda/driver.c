@@ -17,6 +17,8 @@ kw_status kw_driver_open(kw_driver *driver, kw_error *error) {
         (CUresult(*)(__VA_ARGS__))kw_library_need(driver->library, #name suffix, &missing);
     KW_DRIVER_FUNCTIONS(X)
 #undef X
+    driver->cuFuncGetParamInfo = (CUresult(*)(void *, size_t, size_t *, size_t *))kw_library_find(
+        driver->library, "cuFuncGetParamInfo");
     if (missing)
         return kw_fail(error, KW_UNAVAILABLE, "the NVIDIA driver is too old: it lacks %s", missing);
     driver->cuTensorMapEncodeTiled =

@@ -12,6 +12,7 @@
 typedef int CUresult;
 
 enum {
+    CUDA_ERROR_INVALID_VALUE = 1,
     CUDA_ERROR_OUT_OF_MEMORY = 2,
     CUDA_ERROR_UNSUPPORTED_PTX_VERSION = 222,
     CU_STREAM_NON_BLOCKING = 1,
@@ -23,6 +24,7 @@ enum {
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
     CU_JIT_ERROR_LOG_BUFFER = 5,
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES = 6,
+    CU_MEMHOSTALLOC_DEVICEMAP = 2,
     CU_MEM_ALLOCATION_TYPE_PINNED = 1,
     CU_MEM_LOCATION_TYPE_DEVICE = 1,
     CU_TENSOR_MAP_DATA_TYPE_FLOAT16 = 6,
@@ -37,6 +39,12 @@ typedef struct CUmemPoolProps {
     void *security_attributes;
     unsigned char reserved[64];
 } CUmemPoolProps;
+
+typedef struct CUDA_KERNEL_NODE_PARAMS {
+    void *function;
+    unsigned grid[3], block[3], shared_bytes;
+    void **parameters, **extra;
+} CUDA_KERNEL_NODE_PARAMS;
 
 /* X(name, the suffix of its symbol, parameters) */
 // clang-format off
@@ -56,9 +64,13 @@ typedef struct CUmemPoolProps {
     X(cuStreamCreate, "", void **stream, unsigned flags)                                           \
     X(cuStreamDestroy, "_v2", void *stream)                                                        \
     X(cuStreamGetCtx, "", void *stream, void **context)                                            \
+    X(cuStreamIsCapturing, "", void *stream, int *state)                                           \
     X(cuStreamSynchronize, "", void *stream)                                                       \
     X(cuMemAlloc, "_v2", void **data, size_t bytes)                                                \
     X(cuMemFree, "_v2", void *data)                                                                \
+    X(cuMemHostAlloc, "", void **data, size_t bytes, unsigned flags)                               \
+    X(cuMemHostGetDevicePointer, "_v2", void **mapped, void *data, unsigned flags)                 \
+    X(cuMemFreeHost, "", void *data)                                                               \
     X(cuMemPoolCreate, "", void **pool, const CUmemPoolProps *properties)                          \
     X(cuMemPoolDestroy, "", void *pool)                                                            \
     X(cuMemPoolSetAttribute, "", void *pool, int attribute, void *value)                           \
@@ -74,6 +86,19 @@ typedef struct CUmemPoolProps {
     X(cuModuleUnload, "", void *module)                                                            \
     X(cuModuleGetFunction, "", void **function, void *module, const char *name)                    \
     X(cuFuncSetAttribute, "", void *function, int attribute, int value)                            \
+    X(cuFuncGetAttribute, "", int *value, int attribute, void *function)                           \
+    X(cuGraphCreate, "", void **graph, unsigned flags)                                             \
+    X(cuGraphDestroy, "", void *graph)                                                             \
+    X(cuGraphAddKernelNode, "", void **node, void *graph, void *const *after, size_t count,        \
+      const CUDA_KERNEL_NODE_PARAMS *launch)                                                       \
+    X(cuGraphKernelNodeGetParams, "", void *node, CUDA_KERNEL_NODE_PARAMS *launch)                 \
+    X(cuGraphKernelNodeSetParams, "", void *node, const CUDA_KERNEL_NODE_PARAMS *launch)           \
+    X(cuGraphInstantiate, "_v2", void **instance, void *graph, void **bad_node, char *log,         \
+      size_t log_bytes)                                                                            \
+    X(cuGraphExecKernelNodeSetParams, "", void *instance, void *node,                              \
+      const CUDA_KERNEL_NODE_PARAMS *launch)                                                       \
+    X(cuGraphExecDestroy, "", void *instance)                                                      \
+    X(cuGraphLaunch, "", void *instance, void *stream)                                             \
     X(cuLaunchKernel, "", void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z,       \
       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream,   \
       void **parameters, void **extra)
@@ -90,6 +115,8 @@ typedef struct kw_driver {
     KW_DRIVER_FUNCTIONS(X)
 #undef X
     kw_encode_tiled *cuTensorMapEncodeTiled; /* NULL before CUDA 12 */
+    /* NULL before CUDA 12.4. Past the last parameter, it gives CUDA_ERROR_INVALID_VALUE. */
+    CUresult (*cuFuncGetParamInfo)(void *function, size_t position, size_t *offset, size_t *bytes);
 } kw_driver;
 
 /* Loads and initialises the driver. A failure is KW_UNAVAILABLE. Close it either way. */

@@ -1,6 +1,17 @@
 /* The GPU's context and memory. */
 #include "devices/cuda/gpu.h"
 
+#include <string.h>
+
+#include "devices/cuda/kernels/copy.h"
+#include "devices/cuda/replay.h"
+
+/* Calls a function of the driver's whose last parameter is the stream. */
+#define IN_ORDER(gpu, error, function, ...)                                                        \
+    (kw_replay_flush(gpu, error)                                                                   \
+         ? (error)->status                                                                         \
+         : KW_DRIVER_CALL(&(gpu)->driver, error, function, __VA_ARGS__, (gpu)->stream))
+
 /* What the pool may keep for reuse: a search's sketch and working memory, as far as the GPU can
  * spare them. Memory that the driver has to map anew costs more than a search does. */
 static int64_t cached_bytes(const kw_gpu *gpu) {
@@ -51,6 +62,8 @@ kw_status kw_gpu_allocate(kw_gpu *gpu, int64_t bytes, void **data, kw_error *err
 
 void kw_gpu_release(kw_gpu *gpu, void *data, int64_t bytes) {
     if (!data) return;
+    kw_error ignored;
+    (void)kw_replay_flush(gpu, &ignored);
     if (gpu->pool) {
         (void)gpu->driver.cuMemFreeAsync(data, gpu->stream);
     } else {
@@ -85,20 +98,41 @@ void kw_gpu_give_back(kw_gpu *gpu, kw_scratch block) {
 }
 
 kw_status kw_gpu_zero(kw_gpu *gpu, void *data, int64_t bytes, kw_error *error) {
-    return KW_DRIVER_CALL(&gpu->driver, error, cuMemsetD8Async, data, 0, (size_t)bytes,
-                          gpu->stream);
+    return IN_ORDER(gpu, error, cuMemsetD8Async, data, 0, (size_t)bytes);
+}
+
+kw_status kw_gpu_copy(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error) {
+    return IN_ORDER(gpu, error, cuMemcpyDtoDAsync, to, from, (size_t)bytes);
 }
 
 /* Both transfers wait, because the driver returns early from memory that the caller has pinned. */
 kw_status kw_gpu_upload(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error) {
-    const kw_status status = KW_DRIVER_CALL(&gpu->driver, error, cuMemcpyHtoDAsync, to, from,
-                                            (size_t)bytes, gpu->stream);
+    const kw_status status = IN_ORDER(gpu, error, cuMemcpyHtoDAsync, to, from, (size_t)bytes);
     return status ? status : kw_gpu_synchronize(gpu, error);
 }
 
+/* A kernel delivers a few bytes about 7 microseconds sooner than the copy engine. */
+static kw_status post(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error) {
+    kw_copy_arguments copy = {kw_view_dense(NULL, KW_U8, 1, &bytes),
+                              kw_view_dense((void *)from, KW_U8, 1, &bytes), bytes};
+    if (KW_DRIVER_CALL(&gpu->driver, error, cuMemHostGetDevicePointer, (void **)&copy.to.data,
+                       gpu->letterbox, 0) ||
+        kw_gpu_launch(gpu, KW_KERNEL_copy, kw_grid_flat(bytes), &copy, error) ||
+        kw_gpu_synchronize(gpu, error))
+        return error->status;
+    memcpy(to, gpu->letterbox, (size_t)bytes);
+    return KW_OK;
+}
+
 kw_status kw_gpu_download(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error) {
-    const kw_status status = KW_DRIVER_CALL(&gpu->driver, error, cuMemcpyDtoHAsync, to, from,
-                                            (size_t)bytes, gpu->stream);
+    enum { LETTERBOX_BYTES = 256 };
+    if (bytes > 0 && bytes <= LETTERBOX_BYTES) {
+        if (!gpu->letterbox &&
+            gpu->driver.cuMemHostAlloc(&gpu->letterbox, LETTERBOX_BYTES, CU_MEMHOSTALLOC_DEVICEMAP))
+            gpu->letterbox = NULL;
+        if (gpu->letterbox) return post(gpu, to, from, bytes, error);
+    }
+    const kw_status status = IN_ORDER(gpu, error, cuMemcpyDtoHAsync, to, from, (size_t)bytes);
     return status ? status : kw_gpu_synchronize(gpu, error);
 }
 
@@ -111,5 +145,6 @@ kw_status kw_gpu_upload_aside(kw_gpu *gpu, void *to, const void *from, int64_t b
 }
 
 kw_status kw_gpu_synchronize(kw_gpu *gpu, kw_error *error) {
+    if (kw_replay_flush(gpu, error)) return error->status;
     return KW_DRIVER_CALL(&gpu->driver, error, cuStreamSynchronize, gpu->stream);
 }

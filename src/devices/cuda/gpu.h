@@ -21,15 +21,20 @@ typedef struct kw_gpu {
     int multiprocessors;
     int shared_bytes; /* the most that a block may ask for */
     int64_t total_bytes;
-    void *context, *stream;
+    void *context;
+    void *stream; /* replay.h may hold launches back from it: use it only through the calls below */
     bool owns_stream;
     void *side_stream;         /* for kw_gpu_upload_aside */
     void *pool;                /* NULL where the driver has none */
     _Atomic int64_t allocated; /* bytes */
     kw_scratch kept[4];        /* the first `lent` of these are in use */
     int32_t lent;
+    void *letterbox; /* host memory that kernels can write, for short downloads; or NULL */
     void *modules[KW_KERNEL_COUNT]; /* in the order of kw_cuda_built.images */
     void *functions[KW_KERNEL_COUNT];
+    _Atomic int64_t unloads;  /* of formulas' modules, whose functions' addresses may then return */
+    struct kw_replay *replay; /* see replay.h */
+    _Atomic uint64_t replaying_thread; /* that has it open, or 0 */
 } kw_gpu;
 
 extern const kw_device_table kw_gpu_table;
@@ -57,6 +62,9 @@ kw_status kw_gpu_download(kw_gpu *gpu, void *to, const void *from, int64_t bytes
 kw_status kw_gpu_upload_aside(kw_gpu *gpu, void *to, const void *from, int64_t bytes,
                               kw_error *error);
 kw_status kw_gpu_synchronize(kw_gpu *gpu, kw_error *error);
+
+/* Within the device. */
+kw_status kw_gpu_copy(kw_gpu *gpu, void *to, const void *from, int64_t bytes, kw_error *error);
 
 /* Memory for one operation, which gives it back in the opposite order. Small blocks are kept, so
  * that a repeated step allocates nothing. `give_back` accepts a zeroed or a refused block. */

@@ -75,8 +75,6 @@ static kw_status check_shape(const kw_launch *launch, kw_error *error) {
  */
 static kw_status check_arguments(const kw_gpu *gpu, void *function, const kw_launch *launch,
                                  kw_error *error) {
-    typedef CUresult describe(void *function, size_t position, size_t *offset, size_t *bytes);
-    describe *parameter = (describe *)kw_library_find(gpu->driver.library, "cuFuncGetParamInfo");
     for (int32_t i = 0; i <= launch->argument_count; i++) {
         size_t given = 0, offset = 0, wanted = 0;
         if (i < launch->argument_count) {
@@ -86,8 +84,8 @@ static kw_status check_arguments(const kw_gpu *gpu, void *function, const kw_lau
                                i);
             given = argument->kind == KW_ARGUMENT_ARRAY ? sizeof(void *) : (size_t)argument->bytes;
         }
-        if (!parameter) continue;
-        if (parameter(function, (size_t)i, &offset, &wanted)) wanted = 0;
+        if (!gpu->driver.cuFuncGetParamInfo) continue;
+        if (gpu->driver.cuFuncGetParamInfo(function, (size_t)i, &offset, &wanted)) wanted = 0;
         if (given != wanted)
             return kw_fail(error, KW_INVALID, "argument %d has %zu bytes, but the kernel takes %zu",
                            i, given, wanted);

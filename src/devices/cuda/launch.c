@@ -4,6 +4,7 @@
 
 #include "devices/cuda/gpu.h"
 #include "devices/cuda/kernels/shapes.h"
+#include "devices/cuda/replay.h"
 
 static const struct {
     const char *module, *function;
@@ -73,18 +74,27 @@ static kw_status load(kw_gpu *gpu, kw_gpu_kernel kernel, kw_error *error) {
                           *module, KERNELS[kernel].function);
 }
 
+/* A kernel's allowance only grows, since a launch that is held back may need the earlier one. */
+static kw_status allow_shared(kw_gpu *gpu, void *function, int bytes, kw_error *error) {
+    /* It may take 48 KiB without asking, and its static arrays count toward that. */
+    enum { UNASKED = 16 * 1024, ALLOWANCE = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES };
+    if (bytes <= UNASKED) return KW_OK;
+    int allowed = 0;
+    const kw_status status =
+        KW_DRIVER_CALL(&gpu->driver, error, cuFuncGetAttribute, &allowed, ALLOWANCE, function);
+    if (status || bytes <= allowed) return status;
+    return KW_DRIVER_CALL(&gpu->driver, error, cuFuncSetAttribute, function, ALLOWANCE, bytes);
+}
+
 kw_status kw_gpu_launch_function(kw_gpu *gpu, void *function, kw_grid grid, void **parameters,
                                  kw_error *error) {
-    /* A kernel may take 48 KiB without asking, and its static arrays count toward that. */
-    enum { DEFAULT_SHARED_BYTES = 16 * 1024 };
-    kw_status status = KW_OK;
-    if (grid.shared_bytes > DEFAULT_SHARED_BYTES)
-        status = KW_DRIVER_CALL(&gpu->driver, error, cuFuncSetAttribute, function,
-                                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, grid.shared_bytes);
-    if (status) return status;
-    return KW_DRIVER_CALL(&gpu->driver, error, cuLaunchKernel, function, (unsigned)grid.blocks[0],
-                          (unsigned)grid.blocks[1], 1, (unsigned)grid.threads, 1, 1,
-                          (unsigned)grid.shared_bytes, gpu->stream, parameters, NULL);
+    const CUDA_KERNEL_NODE_PARAMS launch = {function,
+                                            {(unsigned)grid.blocks[0], (unsigned)grid.blocks[1], 1},
+                                            {(unsigned)grid.threads, 1, 1},
+                                            (unsigned)grid.shared_bytes,
+                                            .parameters = parameters};
+    const kw_status status = allow_shared(gpu, function, grid.shared_bytes, error);
+    return status ? status : kw_replay_launch(gpu, &launch, error);
 }
 
 kw_status kw_gpu_launch(kw_gpu *gpu, kw_gpu_kernel kernel, kw_grid grid, void *arguments,

@@ -21,6 +21,7 @@ static void close_gpu(kw_device *device) {
         if (device->table) (void)kw_gpu_synchronize(gpu, &ignored);
         for (int i = 0; i < KW_COUNT_OF(gpu->modules); i++)
             if (gpu->modules[i]) (void)driver->cuModuleUnload(gpu->modules[i]);
+        if (gpu->letterbox) (void)driver->cuMemFreeHost(gpu->letterbox);
         if (gpu->pool) (void)driver->cuMemPoolDestroy(gpu->pool);
         if (gpu->side_stream) (void)driver->cuStreamDestroy(gpu->side_stream);
         if (gpu->owns_stream) (void)driver->cuStreamDestroy(gpu->stream);
@@ -69,8 +70,7 @@ static kw_status download(kw_device *device, void *to, const void *from, int64_t
 
 static kw_status copy_views(kw_gpu *gpu, const kw_view *to, const kw_view *from, kw_error *error) {
     if (kw_view_is_dense(to) && kw_view_is_dense(from))
-        return KW_DRIVER_CALL(&gpu->driver, error, cuMemcpyDtoDAsync, to->data, from->data,
-                              (size_t)kw_view_bytes(to), gpu->stream);
+        return kw_gpu_copy(gpu, to->data, from->data, kw_view_bytes(to), error);
     kw_copy_arguments arguments = {*to, *from, kw_view_count(to)};
     return kw_gpu_launch(gpu, KW_KERNEL_copy, kw_grid_flat(arguments.count), &arguments, error);
 }

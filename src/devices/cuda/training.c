@@ -1,6 +1,7 @@
 #include "devices/cuda/gpu.h"
 #include "devices/cuda/kernels/shapes.h"
 #include "devices/cuda/networks.h"
+#include "devices/cuda/replay.h"
 
 static kw_status update(kw_device *device, const kw_update_job *job, kw_error *error) {
     kw_gpu *gpu = kw_gpu_of(device);
@@ -15,4 +16,8 @@ static kw_status gather(kw_device *device, const kw_gather_job *job, kw_error *e
                      kw_gpu_launch(gpu, KW_KERNEL_gather_samples, grid, (void *)job, error));
 }
 
-const kw_training_table kw_cuda_training = {.update = update, .gather = gather};
+const kw_training_table kw_cuda_training = {.update = update,
+                                            .gather = gather,
+                                            .begin_replay = kw_replay_begin,
+                                            .end_replay = kw_replay_end,
+                                            .destroy_replay = kw_replay_destroy};

@@ -29,7 +29,9 @@ kw_status kw_compiled_launch(kw_gpu *gpu, kw_compiled *compiled, const kw_splice
 
 void kw_compiled_discard(kw_gpu *gpu, kw_compiled *compiled) {
     if (!compiled->module) return;
-    (void)gpu->driver.cuStreamSynchronize(gpu->stream);
+    kw_error ignored;
+    (void)kw_gpu_synchronize(gpu, &ignored);
+    gpu->unloads++;
     (void)gpu->driver.cuModuleUnload(compiled->module);
     *compiled = (kw_compiled){0};
 }
