@@ -1,4 +1,4 @@
-"""Small networks: steps on a CPU, the fused f16 MLP on a GPU, and accuracy on Fashion-MNIST."""
+"""Small networks: steps in f32, the fused f16 MLP on a GPU, and accuracy on Fashion-MNIST."""
 
 import itertools
 import subprocess
@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 import kernweld as kw
-from kernweld._library import lib
+from kernweld._library import LOSSES, TrainOptions, lib
 
 from . import data
 from .direct import Direct
@@ -26,8 +26,20 @@ SECONDS = 0.3
 class Workload(NamedTuple):
     widths: tuple[int, ...]
     batch: int
-    loss: str
-    goal: float
+    loss: Literal["mse", "cross_entropy"]
+    goal: float | None = None
+
+    def describe(self) -> str:
+        return f"MLP {'-'.join(map(str, self.widths))}, Adam step, batch {self.batch}"
+
+    def samples(self, torch: Any) -> tuple[Any, Any]:
+        x = torch.randn(self.batch, self.widths[0])
+        if self.loss == "mse":
+            return x, torch.randn(self.batch, self.widths[-1])
+        return x, torch.randint(self.widths[-1], (self.batch,))
+
+    def measure(self, torch: Any) -> Any:
+        return getattr(torch.nn.functional, "mse_loss" if self.loss == "mse" else self.loss)
 
 
 def time_steps(step: Callable[[], object]) -> float:
@@ -59,13 +71,9 @@ def against_pytorch(machine: Machine, work: Workload) -> Result:
 
     torch.manual_seed(0)
     layers, model = both_networks(torch, work.widths)
-    x = torch.randn(work.batch, work.widths[0])
-    if work.loss == "mse":
-        y = torch.randn(work.batch, work.widths[-1])
-    else:
-        y = torch.randint(work.widths[-1], (work.batch,))
+    x, y = work.samples(torch)
     values = b"".join(t.detach().float().numpy().tobytes() for t in (*model.parameters(), x, y))
-    measure = getattr(torch.nn.functional, "mse_loss" if work.loss == "mse" else work.loss)
+    measure = work.measure(torch)
 
     def stepper(fused: bool) -> Callable[[], Any]:
         optimizer = torch.optim.Adam(model.parameters(), fused=fused)
@@ -96,10 +104,60 @@ def against_pytorch(machine: Machine, work: Workload) -> Result:
             times[name] = min(times[name], time_steps(step))
         time.sleep(0.05)  # until OpenMP's threads stop spinning
 
-    speed_up = min(times[name] for name in rivals) / times["Kernweld"]
+    return compare(times, work.goal)
+
+
+def compare(times: dict[str, float], goal: float | None) -> Result:
+    ours, *theirs = times.values()
+    speed_up = min(theirs) / ours
     figures = [Figure(name, f"{seconds * 1e6:.1f} µs") for name, seconds in times.items()]
     result = Result([*figures, ratio("speed-up", speed_up, "over the fastest rival")])
-    return result.judge(f"at least {work.goal}x", speed_up >= work.goal)
+    return result if goal is None else result.judge(f"at least {goal}x", speed_up >= goal)
+
+
+def replayed(machine: Machine, work: Workload) -> Result:
+    """A small f32 step on a GPU. Each rival reads its loss back, as our step does."""
+    torch, repeats = machine.torch, 20
+    torch.manual_seed(0)
+    layers, model = both_networks(torch, work.widths)
+    net = kw.Net(layers, work.widths[0], device=machine.name)
+    model.load_state_dict({name: torch.tensor(each) for name, each in net.parameters().items()})
+    model.to(machine.name)
+    x, y = (each.to(machine.name) for each in work.samples(torch))
+    measure = work.measure(torch)
+    optimizer = torch.optim.Adam(model.parameters(), fused=True, capturable=True)
+
+    def step() -> Any:
+        optimizer.zero_grad()
+        loss = measure(model(x), y)
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    machine.finish()
+    with torch.cuda.stream(torch.cuda.Stream()):  # PyTorch captures only what has run on one
+        right = [float(step()) for _ in range(10)][-1]
+    loss = [net.step(x, y, loss=work.loss) for _ in range(10)][-1]
+    if not abs(loss - right) <= 1e-4 * right:
+        raise WrongAnswer(f"the tenth loss is {loss}, but PyTorch's is {right}")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        captured = step()
+
+    with Direct(machine) as direct:
+        arguments = (*map(direct.lend, (x, y.float())), TrainOptions(loss=LOSSES[work.loss]), None)
+        machine.finish()
+        calls = {
+            "Kernweld": direct.repeated(repeats, False, lib.kw_net_step, net._handle, *arguments),
+            "PyTorch, fused Adam": lambda: [float(step()) for _ in range(repeats)],
+            "PyTorch, as a CUDA graph": lambda: [
+                (graph.replay(), float(captured)) for _ in range(repeats)
+            ],
+        }
+        times = best_times(*calls.values())
+    return compare(
+        {name: each / repeats for name, each in zip(calls, times, strict=True)}, work.goal
+    )
 
 
 def fused(machine: Machine, width: int, batch: int, goals: tuple[float, float] | None) -> Result:
@@ -178,19 +236,27 @@ def accuracy(machine: Machine, layers: str, epochs: int, goal: float) -> Result:
 
 def rows(machine: Machine) -> Iterator[Row]:
     if machine.is_gpu:
-        for width, power, goals in (64, 20, (0.20, 0.65)), (128, 20, (0.38, 2.2)), (64, 14, None):
+        for width, power, goals in (
+            (64, 20, (0.13, 0.40)),
+            (128, 20, (0.266, 1.495)),
+            (64, 14, None),
+        ):
             description = f"f16 MLP 32-{width} (four times)-16, batch 2^{power}"
             yield row(
                 f"net-fused-{width}-{power}", description, fused, machine, width, 1 << power, goals
             )
+        for work in (
+            Workload((784, 256, 128, 10), 128, "cross_entropy"),
+            Workload((32, 64, 64, 3), 1, "mse"),
+        ):
+            yield row(f"net-replay-{work.batch}", work.describe(), replayed, machine, work)
     else:
         for work in (
             Workload((32, 64, 64, 64, 64, 16), 1 << 14, "mse", 1.7),
             Workload((784, 256, 128, 10), 128, "cross_entropy", 1.4),
             Workload((32, 64, 64, 3), 1, "mse", 20),
         ):
-            description = f"MLP {'-'.join(map(str, work.widths))}, Adam step, batch {work.batch}"
-            yield row(f"net-step-{work.batch}", description, against_pytorch, machine, work)
+            yield row(f"net-step-{work.batch}", work.describe(), against_pytorch, machine, work)
     dense = "dense 256 relu, dense 128 relu, dense 100 relu, dense 10"
     yield row("net-accuracy-dense", dense, accuracy, machine, dense, 12, 0.883)
     convolved = ", ".join(f"conv {count} 3x3 padding same relu, pool 2" for count in (32, 64))
