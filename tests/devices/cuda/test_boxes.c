@@ -222,6 +222,67 @@ static void many_dimensions_are_scanned(void **state) {
     kw_context_destroy(context);
 }
 
+/* An index of 8-bit points has room for boxes in up to 8 columns. */
+static void indexes_keep_to_their_memory(void **state) {
+    (void)state;
+    enum { POINTS = 30000 };
+    kw_context *context = open_device(NULL);
+    for (int i = 0; i < 4; i++) {
+        const kw_type types[] = {KW_U8, KW_U8, KW_F32, KW_F64};
+        const int64_t columns[] = {8, 9, 3, 16}, sizes[] = {1, 1, 4, 8};
+        double *points = make_points(&(random_state){1}, DUPLICATES, POINTS, columns[i], 50);
+        kw_array *base = matrix_of(context, types[i], POINTS, columns[i], points);
+        int64_t before = 0, after = 0;
+        kw_context_memory(context, &before, NULL);
+        kw_index *index = NULL;
+        expect_ok(context, kw_index_create(context, base, NULL, &index));
+        expect_ok(context, kw_context_wait(context));
+        kw_context_memory(context, &after, NULL);
+        assert_in_range(after - before, 0, POINTS * (2 * columns[i] * sizes[i] + 32) + 2048);
+        kw_index_destroy(index);
+        kw_array_destroy(base);
+        free(points);
+    }
+    kw_context_destroy(context);
+}
+
+/* Strides of zero make thousands of parts out of one point. */
+static void a_walk_reports_progress_and_stops(void **state) {
+    (void)state;
+    enum { QUERIES = 20000 };
+    kw_context *context = open_device(NULL);
+    kw_array *queries = matrix_of(context, KW_F32, QUERIES, 2, NULL);
+    kw_array *distances = matrix_of(context, KW_F64, QUERIES, 1, NULL);
+    kw_array *indices = matrix_of(context, KW_I64, QUERIES, 1, NULL);
+    expect_ok(context, kw_knn(context, queries, NULL, 1, NULL, NULL, distances, indices));
+    expect_ok(context, kw_context_wait(context));
+    assert_true(used_boxes(context) && kw_context_progress(context) == 1);
+    int64_t before = 0, after = 0;
+    kw_context_memory(context, &before, NULL);
+
+    kw_array *base = NULL;
+    kw_future *future = NULL;
+    float point[] = {1, 2};
+    expect_ok(context, kw_array_wrap(context, KW_F32, 2, (int64_t[]){(int64_t)1 << 36, 2},
+                                     (int64_t[]){0, 1}, point, KW_WRAP_READ_ONLY, &base));
+    expect_ok(context, kw_knn(context, base, queries, 1, NULL, NULL, distances, indices));
+    expect_ok(context, kw_future_create(context, &future));
+    while (kw_context_progress(context) == 0 || kw_context_progress(context) == 1)
+        assert_int_equal(kw_future_wait(future, 1), KW_PENDING);
+    kw_context_cancel(context);
+    assert_int_equal(kw_context_wait(context), KW_CANCELLED);
+    assert_true(used_boxes(context));
+    kw_future_destroy(future);
+    kw_array_destroy(base);
+    kw_context_memory(context, &after, NULL);
+    assert_in_range(after, 0, before + 65536);
+
+    kw_array_destroy(indices);
+    kw_array_destroy(distances);
+    kw_array_destroy(queries);
+    kw_context_destroy(context);
+}
+
 /* An argument picks tests by a pattern, for slow tools such as compute-sanitizer. */
 int main(int count, char **arguments) {
     if (count > 1) cmocka_set_test_filter(arguments[1]);
@@ -234,6 +295,8 @@ int main(int count, char **arguments) {
         cmocka_unit_test(matches_may_overflow_a_launch),
         cmocka_unit_test(slow_queries_get_teams),
         cmocka_unit_test(many_dimensions_are_scanned),
+        cmocka_unit_test(indexes_keep_to_their_memory),
+        cmocka_unit_test(a_walk_reports_progress_and_stops),
     };
     return run_on_each_named("CUDA boxes", tests, COUNT_OF(tests), "cuda");
 }
