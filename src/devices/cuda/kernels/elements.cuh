@@ -29,6 +29,8 @@ KW_DEVICE void with_type(kw_type type, Body body) {
     }
 }
 
+constexpr int LINE_BYTES = 128; /* of the caches */
+
 KW_DEVICE void prefetch(const char *address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }

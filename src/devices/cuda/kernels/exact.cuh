@@ -46,7 +46,7 @@ KW_DEVICE void prefetch(const char *row, int64_t offset, int64_t bytes) {
     if (offset < bytes) prefetch(row + offset);
 }
 
-constexpr int PREFETCHED_BYTES = 512;
+constexpr int PREFETCHED_BYTES = 4 * LINE_BYTES;
 
 /* Folds two f32 rows, the usual case. The chain of steps cannot be hurried, but each run's loads
  * hide behind the run before. */
@@ -74,8 +74,10 @@ KW_DEVICE void fold_f32(PairSums &sums, kw_metric metric, const char *q_row, con
     for (int64_t offset = 0; bytes > 0 && offset <= bytes; offset += sizeof(Floats)) {
         Floats next_q, next_x;
         if (offset < bytes) load(next_q, q_row + offset), load(next_x, x_row + offset);
-        prefetch(q_row, offset + PREFETCHED_BYTES, bytes);
-        prefetch(x_row, offset + PREFETCHED_BYTES, bytes);
+        if (offset % LINE_BYTES == 0) {
+            prefetch(q_row, offset + PREFETCHED_BYTES, bytes);
+            prefetch(x_row, offset + PREFETCHED_BYTES, bytes);
+        }
         if (offset > 0) sums.fold(metric, q, x, RUN);
 #pragma unroll
         for (int i = 0; i < RUN; i++)
@@ -119,11 +121,10 @@ KW_DEVICE void fold_any(PairSums &sums, kw_metric metric, const kw_matrix &queri
  */
 KW_DEVICE double exact_key(kw_metric metric, const kw_matrix &queries, int64_t query,
                            const kw_matrix &base, int64_t row) {
-    constexpr int LINE = 128;
     const char *q_row = kw_matrix_row(&queries, query);
     const char *x_row = kw_matrix_row(&base, row);
     const int64_t first_bytes = kw_min(base.columns * kw_type_size(base.type), PREFETCHED_BYTES);
-    for (int offset = LINE; offset < first_bytes; offset += LINE)
+    for (int offset = LINE_BYTES; offset < first_bytes; offset += LINE_BYTES)
         prefetch(x_row + offset);
 
     PairSums sums;

@@ -130,7 +130,8 @@ struct Strip {
             last < int(base.columns) / KW_TENSOR_CHUNK) {
 #pragma unroll
             for (int i = 0; i < BANDS * COUNT; i++)
-                runs[i] = reinterpret_cast<const Chunk *>(rows[i / COUNT])[chunk + i % COUNT * QUAD];
+                runs[i] =
+                    reinterpret_cast<const Chunk *>(rows[i / COUNT])[chunk + i % COUNT * QUAD];
         } else {
 #pragma unroll
             for (int i = 0; i < BANDS * COUNT; i++) {
@@ -151,13 +152,13 @@ struct Strip {
     /* Asks L2 for a later slab of this lane's own point, or past its end, of the one a tile on. So
      * the memory stays busy while the warp computes. */
     __device__ __forceinline__ void fetch_ahead(int depth) const {
-        constexpr int SLAB_COLUMNS = SLAB_CHUNKS * KW_TENSOR_CHUNK, LINE = 128;
+        constexpr int SLAB_COLUMNS = SLAB_CHUNKS * KW_TENSOR_CHUNK;
         const int size = int(kw_type_size(round.base.type)), columns = int(round.base.columns);
         int row = own_row, column = depth * KW_TENSOR_CHUNK + SLAB_COLUMNS;
         if (column >= columns) row += KW_TENSOR_TILE, column = 0;
         if (row >= round.base.rows || (row != own_row && round.order.step != 1)) return;
         const int end = min(column + SLAB_COLUMNS, columns) * size;
-        for (int byte = column * size; byte < end; byte += LINE)
+        for (int byte = column * size; byte < end; byte += LINE_BYTES)
             prefetch(kw_matrix_row(&round.base, row) + byte);
     }
 
