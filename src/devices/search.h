@@ -67,9 +67,9 @@ static inline int64_t kw_part_rows(int64_t columns) {
     return kw_max(1, 64 * KW_MIB / kw_size_sum(columns, 16));
 }
 
-/* Row numbers stay under 2^22 in these too. */
+/* Row numbers stay under 2^24 in these; and in few dimensions, for the boxes, under 2^22. */
 static inline int64_t kw_large_part_rows(int64_t columns) {
-    return kw_min(8 * kw_part_rows(columns), kw_part_rows(1));
+    return kw_min(32 * kw_part_rows(columns), (columns > 32 ? 4 : 1) * kw_part_rows(1));
 }
 
 /* An index keeps a sketch only if it takes no more than this for each point. */

@@ -6,15 +6,19 @@
 #include "devices/cuda/sketch.h"
 #include "devices/cuda/walk.h"
 
-/* For the queries of a block. A masked part's biases take up to 16 MiB more. */
+/* For the queries of a block. A masked part's biases take up to 64 MiB more. */
 static const int64_t WORKING_BYTES = 100 * KW_MIB;
+
+/* Multiply-adds in one screen, which cannot be cancelled: a small GPU takes a few tenths of a
+ * second. */
+static const int64_t SCREEN_WORK = (int64_t)1 << 42;
 
 /* Whether a screen, with a frame fitted for it, beats the plain path. The costs were measured on an
  * H100, in steps of the plain fold. */
 static bool screen_pays(const kw_gpu *gpu, const kw_search_job *job) {
     const int64_t m = job->queries.rows, n = job->base.rows;
     const double launches = 2e8, steps = (double)m * (double)n * (double)(job->base.columns + 8);
-    if (m <= KW_UNTILED_QUERIES && job->base.columns < KW_TENSOR_CHUNK) return false;
+    if (m * job->base.columns <= KW_TENSOR_CHUNK) return false; /* less than coding a point */
     return kw_gpu_can_sketch(&job->base, job->metric) && kw_rounds_screens(job->k, n) &&
            (steps > launches || n > kw_rounds_capacity(gpu, job));
 }
@@ -49,7 +53,9 @@ static int64_t lay_out(kw_rounds *rounds, int64_t queries, void *memory) {
 static int64_t queries_per_block(kw_rounds *rounds) {
     enum { TRIAL = 1024 };
     const int64_t allowed = kw_min(WORKING_BYTES, kw_gpu_spare_bytes(rounds->gpu) / 2);
-    const int64_t most = kw_max(1, allowed * TRIAL / lay_out(rounds, TRIAL, NULL));
+    const kw_matrix *base = &rounds->job->base;
+    const int64_t most = kw_clamp(SCREEN_WORK / base->rows / (base->columns + 8), 1,
+                                  kw_max(1, allowed * TRIAL / lay_out(rounds, TRIAL, NULL)));
     const int64_t queries = rounds->job->queries.rows;
     return kw_ceil_div(queries, kw_ceil_div(queries, most));
 }

@@ -13,7 +13,7 @@
 
 enum {
     KW_BOX_MOST_COLUMNS = 16,
-    KW_BOX_ROW_BITS = 22, /* as many as a part of a search has */
+    KW_BOX_ROW_BITS = 22, /* as many as a part has, in few dimensions */
     KW_BOX_LEVELS = 5,
     KW_NO_ROW = INT32_MAX,
 

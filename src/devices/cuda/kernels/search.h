@@ -13,7 +13,7 @@
 #include "devices/cuda/kernels/shapes.h"
 
 enum {
-    KW_POSITION_BITS = 22,
+    KW_POSITION_BITS = 24,
     /* Multiplies the frame's scale, which puts typical values 2^11 under f16's largest and 2^19
      * over its least normal one. */
     KW_CODE_GAIN = 32,
