@@ -95,7 +95,7 @@ static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu
         rounds.round.base_codes = sketch->codes;
         rounds.round.biases = sketch->biases;
     }
-    if (!rounds.round.biases || !job->mask) return search_blocks(&rounds, error);
+    if (!sketch || !sketch->biases || !job->mask) return search_blocks(&rounds, error);
 
     const int64_t bytes = kw_round_up(job->base.rows, KW_TENSOR_TILE) * KW_SIZE_OF(float);
     void *masked = NULL;

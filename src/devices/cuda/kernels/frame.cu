@@ -59,6 +59,7 @@ struct Sample {
         const bool is_kept = own < INFINITE && own - (2 << EXPONENT_BIT) <= median;
         const unsigned all_kept = __ballot_sync(ALL_LANES, is_kept);
         const Size farthest = warp_max(is_kept ? own : 0);
+        __syncwarp();
         if (lane() < ROWS) spreads[lane()] = 0;
         if (lane() == 0) kept = all_kept, largest = farthest;
     }
@@ -87,8 +88,9 @@ KW_KERNEL __launch_bounds__(KW_FIT_THREADS)
     if (lane() == 0) {
         sample.rows[warp()] = row;
         sample.factors[warp()] = factor;
-        sample.spreads[warp()] = sample.kept = 0;
+        sample.spreads[warp()] = 0;
     }
+    if (threadIdx.x == 0) sample.kept = 0;
     if (columns + threadIdx.x < kw_round_up(columns, KW_TENSOR_CHUNK))
         job.frame.centre[columns + threadIdx.x] = job.frame.narrow_centre[columns + threadIdx.x] =
             0;
