@@ -129,7 +129,7 @@ def rows(machine: Machine) -> Iterator[Row]:
     if machine.is_gpu:
         make = partial(data.gaussian, 1_000_000, 128)
         description = f"1,000,000 x 128, k=1024, {given}"
-        yield row("kmeans-gaussian", description, against_rivals, machine, make, 1024, 1.2)
+        yield row("kmeans-gaussian", description, against_rivals, machine, make, 1024, 0.75)
     else:
         make = partial(data.fashion, "train")
         description = f"60,000 x 784, k=1000, {given}"

@@ -12,13 +12,14 @@ typedef struct kmeans_case {
     int64_t n, d, k, iterations; /* with none, the first k points are the centres */
 } kmeans_case;
 
-/* k-means may use other tensor-core instructions than a search does, so it has its own cases for
- * their accumulation error. */
+/* k-means has a kernel and a bound of its own, and so its own cases for the accumulation error.
+ * Each is large enough to be screened. */
 static const kmeans_case cases[] = {
     {"cloud", SAMPLE_CLOUD, KW_EUCLIDEAN, 1500, 33, 40, 5},
     {"cosine", SAMPLE_CLOUD, KW_COSINE, 1500, 20, 40, 3},
     {"clusters", SAMPLE_CLUSTERS, KW_SQEUCLIDEAN, 1200, 8, 130, 2},
     {"ties", SAMPLE_GRID, KW_EUCLIDEAN, 2000, 6, 50, 2},
+    {"few columns", SAMPLE_GRID, KW_EUCLIDEAN, 5000, 3, 20, 3},
     {"accumulation", SAMPLE_SAME_SIGN, KW_SQEUCLIDEAN, 400, 512, 256, 0},
     {"accumulation, lopsided", SAMPLE_LOPSIDED, KW_SQEUCLIDEAN, 400, 512, 256, 0},
 };

@@ -42,6 +42,7 @@ foreach(name
     devices/cpu/processor
     devices/cuda/boxed
     devices/cuda/boxes
+    devices/cuda/kmeans
     devices/cuda/products
     formula/language
     formula/maths

@@ -34,6 +34,16 @@ typedef struct kw_kmeans_job {
     kw_kmeans_tally *tally;
 } kw_kmeans_job;
 
+/* Iterations that a device takes on its own. */
+typedef struct kw_stretch {
+    int64_t most;
+    double least_shift;
+
+    int64_t taken; /* 0 at first. Unless it stays so, these are the last one's: */
+    bool changed;
+    double *shifts;
+} kw_stretch;
+
 /* Solves one problem of a batch on `device`. */
 typedef kw_status kw_solver(void *batch, int64_t problem, kw_device *device, kw_error *error);
 
@@ -81,6 +91,12 @@ typedef struct kw_kmeans_table {
     /* Says that the centres have moved by these gaps, other than by `move`, which is not called on
      * this clustering again. NULL: `forget` is called instead. */
     void (*drift)(kw_clustering *clustering, const double *shifts);
+
+    /* After an `assign`, repeats `group`, `move` and `assign` without waiting for each. It may stop
+     * after any number of these iterations. It starts none with an empty cluster, and none after
+     * one that changed no label, or whose shifts add up to no more than `least_shift`. May be NULL.
+     */
+    kw_status (*advance)(kw_clustering *clustering, kw_stretch *stretch, kw_error *error);
 } kw_kmeans_table;
 
 #endif

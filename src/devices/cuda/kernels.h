@@ -65,22 +65,29 @@
     X(plain, plain_gap)                                                                            \
     X(plain, plain_max_gap)                                                                        \
     X(kmeans_assign, kmeans_carry)                                                                 \
-    X(kmeans_assign, kmeans_bias)                                                                  \
-    X(kmeans_assign, kmeans_judge)                                                                 \
     X(kmeans_assign, kmeans_elect)                                                                 \
     X(kmeans_assign, kmeans_plain)                                                                 \
     X(kmeans_assign, kmeans_plain_cosine)                                                          \
+    X(kmeans_judge, kmeans_judge)                                                                  \
     X(kmeans_rank, kmeans_rank)                                                                    \
     X(kmeans_rank, kmeans_shortlist)                                                               \
+    X(kmeans_rank, kmeans_rank_hopper)                                                             \
+    X(kmeans_rank, kmeans_shortlist_hopper)                                                        \
+    X(kmeans_narrow, kmeans_narrow)                                                                \
+    X(kmeans_narrow, kmeans_adopt)                                                                 \
     X(kmeans_group, kmeans_count)                                                                  \
     X(kmeans_group, kmeans_scan)                                                                   \
     X(kmeans_group, kmeans_scatter)                                                                \
     X(kmeans_group, kmeans_starts)                                                                 \
-    X(kmeans_means, kmeans_survey)                                                                 \
-    X(kmeans_means, kmeans_gather)                                                                 \
-    X(kmeans_means, kmeans_costs)                                                                  \
-    X(kmeans_means, kmeans_totals)                                                                 \
+    X(kmeans_ledger, kmeans_book)                                                                  \
+    X(kmeans_costs, kmeans_survey)                                                                 \
+    X(kmeans_costs, kmeans_gather)                                                                 \
+    X(kmeans_costs, kmeans_costs)                                                                  \
+    X(kmeans_costs, kmeans_totals)                                                                 \
     X(kmeans_means, kmeans_sum)                                                                    \
+    X(kmeans_means, kmeans_sum_quads)                                                              \
+    X(kmeans_means, kmeans_audit)                                                                  \
+    X(kmeans_means, kmeans_add)                                                                    \
     X(kmeans_means, kmeans_move)                                                                   \
     X(settle, open_results)                                                                        \
     X(settle, close_results)                                                                       \

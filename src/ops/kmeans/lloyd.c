@@ -129,21 +129,34 @@ static kw_status group(lloyd *self, bool *changed, kw_error *error) {
 static kw_status iterate(lloyd *self, double least_shift, double progress, int64_t *iterations,
                          kw_error *error) {
     kw_problem *problem = self->problem;
+    const kw_passes *passes = problem->passes;
     const int64_t most = problem->options->max_iterations;
-    bool settled = false;
-    for (*iterations = 0;;) {
-        bool changed = false;
-        if (problem->passes->assign(problem, &changed, error)) return error->status;
-        if (settled || *iterations == most) return KW_OK;
-        if (group(self, &changed, error)) return error->status;
-        if (++*iterations > 1 && !changed) return KW_OK;
-        if (problem->passes->move(problem, self->shifts, error)) return error->status;
-        settled = kw_add_up(0, self->shifts, problem->k) <= least_shift;
+    bool changed = false;
+    *iterations = 0;
+    if (passes->assign(problem, &changed, error)) return error->status;
+    while (*iterations < most) {
+        kw_stretch stretch = {most - *iterations, least_shift, 0, changed, self->shifts};
+        /* Clusters that were empty last time are likely to be so again. */
+        if (passes->advance && changed && self->farthest.size == 0 &&
+            passes->advance(problem, &stretch, error))
+            return error->status;
+        changed = stretch.changed;
+        *iterations += stretch.taken;
+        if (stretch.taken == 0) {
+            if (group(self, &changed, error)) return error->status;
+            if (++*iterations > 1 && !changed) return KW_OK;
+            if (passes->move(problem, self->shifts, error) ||
+                passes->assign(problem, &changed, error))
+                return error->status;
+        }
+        if (kw_add_up(0, self->shifts, problem->k) <= least_shift) return KW_OK;
 
-        progress +=
-            (1 - progress) / (double)(1 + kw_min(most - *iterations + 1, TYPICAL_ITERATIONS));
+        const int64_t taken = kw_max(stretch.taken, 1);
+        progress += (1 - progress) * (double)taken /
+                    (double)(taken + kw_min(most - *iterations + 1, TYPICAL_ITERATIONS));
         if (kw_problem_reach(problem, progress, error)) return error->status;
     }
+    return KW_OK;
 }
 
 static kw_status run(lloyd *self, double *inertia, int64_t *iterations, kw_error *error) {

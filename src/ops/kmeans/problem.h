@@ -54,6 +54,7 @@ typedef struct kw_passes {
     kw_status (*measure)(kw_problem *problem, kw_cost_reader *reader, double *total,
                          kw_error *error);
     void (*forget)(kw_problem *problem);
+    kw_status (*advance)(kw_problem *problem, kw_stretch *stretch, kw_error *error); /* or NULL */
 } kw_passes;
 
 /* Fill in the first group, and zero the rest. */

@@ -222,5 +222,11 @@ static kw_status measure(kw_problem *problem, kw_cost_reader *reader, double *to
     return KW_OK;
 }
 
+static kw_status advance(kw_problem *problem, kw_stretch *stretch, kw_error *error) {
+    const resident *self = problem->state;
+    if (problem->peers || !self->table->advance) return KW_OK;
+    return self->table->advance(self->clustering, stretch, error);
+}
+
 const kw_passes kw_resident_passes = {open_passes, close_passes, gather,  approach, assign,
-                                      group,       move,         measure, forget};
+                                      group,       move,         measure, forget,   advance};

@@ -320,4 +320,4 @@ static kw_status measure(kw_problem *problem, kw_cost_reader *reader, double *to
 }
 
 const kw_passes kw_streamed_passes = {open_passes, close_passes, gather,  approach, assign,
-                                      group,       move,         measure, forget};
+                                      group,       move,         measure, forget,   NULL};

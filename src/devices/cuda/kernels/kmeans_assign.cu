@@ -1,131 +1,69 @@
-/* Decides points' labels: by their bounds, by their scores, or as the reference does. */
-#include "devices/cuda/kernels/bounds.cuh"
+/* Decides points' labels: by their bounds, or in f64. */
+#include <float.h>
+
 #include "devices/cuda/kernels/exact.cuh"
+#include "devices/cuda/kernels/kmeans_gaps.cuh"
 #include "devices/cuda/kernels/kmeans_lists.cuh"
 #include "devices/cuda/kernels/scalar_nest.cuh"
 
 namespace {
 
-/* The whole block calls this, once. Threads that want one get a place at the end of a list. */
-__device__ int claim_place(int32_t *length, bool wants) {
-    __shared__ int claimed, first;
+/* The whole block calls this, once. Each wish gets a place at the end of a list. */
+template <int N>
+__device__ __forceinline__ void claim_places(int32_t *length, const bool (&wants)[N],
+                                             int (&places)[N]) {
+    __shared__ int claimed;
     if (threadIdx.x == 0) claimed = 0;
     __syncthreads();
-    const int own = wants ? atomicAdd(&claimed, 1) : 0;
+    int count = 0;
+#pragma unroll
+    for (int i = 0; i < N; i++) {
+        const unsigned wanting = __ballot_sync(ALL_LANES, wants[i]);
+        places[i] = count + __popc(wanting & ((1U << lane()) - 1));
+        count += __popc(wanting);
+    }
+    const int before = __shfl_sync(ALL_LANES, lane() ? 0 : atomicAdd(&claimed, count), 0);
     __syncthreads();
-    if (threadIdx.x == 0) first = claimed > 0 ? atomicAdd(length, claimed) : 0;
+    if (threadIdx.x == 0 && claimed > 0) claimed = atomicAdd(length, claimed);
     __syncthreads();
-    return first + own;
+#pragma unroll
+    for (int &place : places)
+        place += claimed + before;
 }
 
-/* The centre is no farther than `own`, and no other is nearer than `others`. */
-__device__ void give_label(const Assignment &job, int row, int centre, double own, double others) {
-    if (job.clearances)
-        job.clearances[row] = __double2float_rd(__dsub_rd(others, kw_beyond(&job.ruler, own)));
-    const int64_t before = job.labels[row];
-    if (before == centre) return;
-    job.labels[row] = centre;
-    job.stirred[before] = job.stirred[centre] = 1;
-    if (!job.report->changed) job.report->changed = 1;
+/* The whole grid calls this. */
+__device__ void clear_changes(const Assignment &job) {
+    if (grid_thread() == 0) job.course->changed = 0;
+    if (grid_thread() < KW_STIRRED_WORDS) job.stirred[threadIdx.x] = 0;
+    for (int64_t word = grid_thread(); job.moved && word * 32 < job.all_rows;
+         word += grid_threads())
+        job.moved[word] = 0;
 }
 
-/* What the scores say of one point's distances. docs/kmeans.md derives it. */
-struct Judge {
-    /* Bounds on |v'| and on |v - v'|, for a point or for some centres. */
-    struct Size {
-        double length, error;
-
-        __device__ static Size of(kw_code_size size) {
-            return {sqrt(double(size.squares)) * (1 + 0x1p-23), size.error};
-        }
-        /* Clamping is no error toward a lower bound, but it leaves no upper one. */
-        __device__ bool may_be_clamped() const {
-            return length >= GREATEST_CODE;
-        }
-    };
-
-    int64_t columns;
-    double squares;
-    Size point, largest;
-
-    /* Of the centres that are no farther than `distance`. */
-    __device__ Size within(double distance) const {
-        const double flushed = 1.01 * sqrt(double(columns)) * LEAST_CODE;
-        const double length =
-            fmin(largest.length, 1.001 * (point.length + point.error + distance + flushed));
-        return {length, fmin(largest.error, 1.01 * 0x1p-11 * length + flushed)};
+/* A point's best score is (|v'|^2 - its squared distance) / 2. So it is seldom under -16 times the
+ * larger of two squared lengths: a typical point's, and that of the shortest of some centres. If it
+ * is, the point only takes longer. Whole warps call this, and all get the same. */
+__device__ float choose_lift(const Assignment &job) {
+    const float point = job.point_sizes[lane() * job.points.rows / KW_WARP].squares;
+    float least = job.centre_sizes[lane() * job.centres.rows / KW_WARP].squares;
+    int shorter = 0;
+    for (int other = 0; other < KW_WARP; other++)
+        shorter += __shfl_sync(ALL_LANES, point, other) < point;
+    float median = shorter <= KW_WARP / 2 ? point : 0;
+    for (int gap = KW_WARP / 2; gap > 0; gap /= 2) {
+        median = fmaxf(median, __shfl_xor_sync(ALL_LANES, median, gap));
+        least = fminf(least, __shfl_xor_sync(ALL_LANES, least, gap));
     }
-
-    /* Of a score, and of half of `squares`. */
-    __device__ double score_error(Size centre) const {
-        const double both = point.length + centre.length;
-        return score_slack(columns + 2) * both * both / 2;
-    }
-
-    __device__ double codes_distance(double score) const {
-        return sqrt(fmax(squares - 2 * score, 0.0));
-    }
-
-    __device__ double farthest(double score, Size centre) const {
-        return codes_distance(score - score_error(centre)) + point.error + centre.error;
-    }
-
-    /* Of all centres with that score or less. */
-    __device__ double nearest(double score) const {
-        const Size centre = within(codes_distance(score));
-        return codes_distance(score + score_error(centre)) - point.error - centre.error;
-    }
-
-    /* The least score of a centre that the reference may prefer to a leader within `own`. */
-    __device__ float threshold(double best, Size leader, double own, double reach) const {
-        const Size rival = within(reach);
-        const double lead = leader.error + rival.error + (reach - own);
-        const double apart = fmin(leader.length + rival.length, 2 * own + lead);
-        const double doubt = score_error(leader) + score_error(rival) + lead * (own + lead / 2) +
-                             point.error * apart;
-        return fmaxf(__double2float_rd(best - doubt), LEAST_SCORE);
-    }
-};
-
-/* The nearest centre that a thread has met. */
-struct Nearest {
-    double key = INFINITY;
-    int centre = -1;
-
-    __device__ void offer(double its_key, int its_centre) {
-        if (kw_precedes(its_key, its_centre, key, centre)) key = its_key, centre = its_centre;
-    }
-    /* Among each `lanes` adjacent lanes of a whole warp. */
-    __device__ void share(int lanes) {
-        for (int gap = lanes / 2; gap > 0; gap /= 2)
-            offer(__shfl_xor_sync(ALL_LANES, key, gap), __shfl_xor_sync(ALL_LANES, centre, gap));
-    }
-};
-
-} // namespace
-
-KW_KERNEL kw_kmeans_carry(const __grid_constant__ Assignment job) {
-    const int row = int(grid_thread());
-    bool visits = row < job.points.rows;
-    if (visits && job.shifts && job.clearances[row] > 0) {
-        const double own = kw_span_of_gap(&job.ruler, job.shifts[job.labels[row]]).high;
-        const double others = kw_span_of_gap(&job.ruler, job.largest_shift).high;
-        const float left =
-            __double2float_rd(__dsub_rd(job.clearances[row], kw_beyond(&job.ruler, own + others)));
-        job.clearances[row] = left;
-        visits = !(left > 0);
-    }
-    const int place =
-        claim_place(job.point_codes ? &job.report->visited : &job.report->plain, visits);
-    if (visits) job.listed[place] = row;
+    return 16 * fmaxf(median, least);
 }
 
-/* A block for each tile of centres. */
-KW_KERNEL kw_kmeans_bias(const __grid_constant__ Assignment job) {
-    const int64_t centre = grid_thread();
+/* Whole warps call this. */
+__device__ void set_bias(const Assignment &job, int64_t centre) {
     const bool is_real = centre < job.centres.rows;
     kw_code_size size = is_real ? job.centre_sizes[centre] : kw_code_size{};
-    job.biases[centre] = is_real ? -size.squares / 2 : PADDING_BIAS;
+    const float lift = job.lifts ? choose_lift(job) : 0;
+    job.biases[centre] = is_real ? lift - size.squares / 2 : PADDING_BIAS;
+    if (centre == 0) job.report->lift = lift;
     for (int gap = KW_WARP / 2; gap > 0; gap /= 2)
         size = {fmaxf(size.squares, __shfl_xor_sync(ALL_LANES, size.squares, gap)),
                 fmaxf(size.error, __shfl_xor_sync(ALL_LANES, size.error, gap))};
@@ -135,56 +73,108 @@ KW_KERNEL kw_kmeans_bias(const __grid_constant__ Assignment job) {
     atomicMax(reinterpret_cast<int *>(&job.report->largest.error), __float_as_int(size.error));
 }
 
-KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
-    kw_kmeans_judge(const __grid_constant__ Assignment job) {
-    const int place = int(grid_thread());
-    kw_doubt doubt = {-1, LEAST_SCORE, 0};
-    if (place < job.report->visited) {
-        const int row = doubt.row = job.listed[place];
-        const kw_ranking ranking = job.rankings[place];
-        const kw_code_size size = job.point_sizes[row];
-        const Judge judge = {job.points.columns, size.squares, Judge::Size::of(size),
-                             Judge::Size::of(job.report->largest)};
-        const Judge::Size leader = ranking.second < ranking.best
-                                       ? Judge::Size::of(job.centre_sizes[ranking.leader])
-                                       : judge.largest;
-        if (!judge.point.may_be_clamped() && !leader.may_be_clamped()) {
-            const double own = judge.farthest(ranking.best, leader);
-            doubt.threshold =
-                judge.threshold(ranking.best, leader, own, kw_beyond(&job.ruler, own));
-            if (ranking.second < doubt.threshold) {
-                give_label(job, row, ranking.leader, own, judge.nearest(ranking.second));
-                doubt.row = -1;
-            }
-        }
-    }
-    const int at = claim_place(&job.report->doubtful, doubt.row >= 0);
-    if (doubt.row >= 0) job.doubts[at] = doubt;
+/* A point, and the centres that may be its nearest. */
+struct Ballot {
+    int row, candidates;
+    const int32_t *centres;
+};
+
+/* The team shares out the candidates, and computes them as the reference does. */
+__device__ __noinline__ int elect_exactly(const Assignment &job, GapTeam team, Ballot ballot) {
+    Nearest nearest;
+    for (int i = team.member; i < ballot.candidates; i += team.lanes) /* keys are symmetric */
+        nearest.offer(exact_key(job.metric, job.centres, ballot.centres[i], job.points, ballot.row),
+                      ballot.centres[i]);
+    nearest.share(team.lanes, team.mask());
+    return nearest.centre;
 }
 
-/* Blocks stride over the doubts. These points keep no clearance: they have next to none. */
-KW_KERNEL __launch_bounds__(KW_FLAT_THREADS, KW_NEST_BLOCKS)
-    kw_kmeans_elect(const __grid_constant__ Assignment job) {
-    const int count = job.report->doubtful, elector = lane() % KW_ELECTORS;
-    for (int64_t thread = grid_thread(); (thread - lane()) / KW_ELECTORS < count;
-         thread += grid_threads()) {
-        const int place = int(thread / KW_ELECTORS);
-        const kw_doubt doubt = place < count ? job.doubts[place] : kw_doubt{-1, 0, 0};
-        const Shortlist list(job, place);
-        const bool fits = doubt.candidates <= list.capacity;
-        Nearest nearest;
-        for (int i = elector; fits && i < doubt.candidates; i += KW_ELECTORS) {
-            const int centre = list.centres[i]; /* keys are symmetric */
-            nearest.offer(exact_key(job.metric, job.centres, centre, job.points, doubt.row),
-                          centre);
-        }
-        nearest.share(KW_ELECTORS);
-        if (elector != 0 || doubt.row < 0) continue;
-        if (fits)
-            give_label(job, doubt.row, nearest.centre, 0, 0);
-        else
-            job.listed[atomicAdd(&job.report->plain, 1)] = doubt.row;
+/* A gap is quicker than a key, since the whole team folds it. It settles all but near-ties. */
+__device__ __forceinline__ int elect(const Assignment &job, GapTeam team, Ballot ballot,
+                                     int centre) {
+    const double factor = job.factors ? job.factors[ballot.row] : 1;
+    double best = DBL_MAX, second = DBL_MAX;
+    int leader = centre;
+#pragma unroll 1
+    for (int i = 0; i < ballot.candidates;
+         centre = ballot.centres[min(++i, ballot.candidates - 1)]) {
+        const double gap =
+            team.gap(job.points, ballot.row, factor,
+                     reinterpret_cast<const double *>(kw_matrix_row(&job.centres, centre)));
+        second = fmin(second, fmax(best, gap));
+        if (gap < best) best = gap, leader = centre;
     }
+    const double reach = kw_beyond(&job.ruler, kw_span_of_gap(&job.ruler, best).high);
+    if (kw_span_of_gap(&job.ruler, second).low > reach) return leader;
+    return elect_exactly(job, team, ballot);
+}
+
+} // namespace
+
+KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
+    kw_kmeans_carry(const __grid_constant__ Assignment job) {
+    constexpr int OWN = KW_CARRIED_ROWS;
+    const auto row_of = [](int i) {
+        return int((blockIdx.x * OWN + i) * KW_FLAT_THREADS + threadIdx.x);
+    };
+    if (job.course->halted) return;
+    if (job.first == 0) clear_changes(job);
+    float clearances[OWN];
+#pragma unroll
+    for (int i = 0; i < OWN; i++)
+        clearances[i] = job.shifts && row_of(i) < job.points.rows ? job.clearances[row_of(i)] : 0;
+    const double others = job.shifts ? kw_span_of_gap(&job.ruler, job.motion->largest).high : 0;
+    double shifts[OWN];
+#pragma unroll
+    for (int i = 0; i < OWN; i++)
+        shifts[i] = clearances[i] > others ? job.shifts[job.labels[row_of(i)]] : 0;
+
+    bool visits[OWN];
+#pragma unroll
+    for (int i = 0; i < OWN; i++) {
+        visits[i] = row_of(i) < job.points.rows;
+        if (!(clearances[i] > others)) continue;
+        const double own = kw_span_of_gap(&job.ruler, shifts[i]).high;
+        const float left =
+            __double2float_rd(__dsub_rd(clearances[i], kw_beyond(&job.ruler, own + others)));
+        job.clearances[row_of(i)] = left;
+        visits[i] = !(left > 0);
+    }
+    int places[OWN];
+    claim_places(job.screen == KW_NO_SCREEN ? &job.report->plain : &job.report->visited, visits,
+                 places);
+#pragma unroll
+    for (int i = 0; i < OWN; i++)
+        if (visits[i]) job.listed[places[i]] = row_of(i);
+
+    if (job.screen != KW_TENSOR_SCREEN) return;
+    for (int64_t centre = grid_thread(); centre < kw_round_up(job.centres.rows, KW_TENSOR_TILE);
+         centre += grid_threads())
+        set_bias(job, centre);
+}
+
+/* Teams stride over the doubts and the pairs. These keep no clearance: they have next to none. */
+KW_KERNEL __launch_bounds__(KW_FLAT_THREADS, KW_ELECT_BLOCKS)
+    kw_kmeans_elect(const __grid_constant__ Assignment job) {
+    const GapTeam team(job.points.columns);
+    const int doubts = job.report->doubtful, count = doubts + job.report->paired;
+    const Labeller labeller(job);
+    for (int place = int(team.number()); place < count; place += int(team.count())) {
+        const bool is_pair = place >= doubts;
+        const kw_doubt &doubt = job.doubts[is_pair ? job.points.rows - count + place : place];
+        const Shortlist list(job, is_pair ? 0 : place);
+        const Ballot ballot = {doubt.row, is_pair ? 2 : doubt.candidates,
+                               is_pair ? doubt.pair : list.centres};
+        const int first_centre = ballot.centres[0];
+        const Visit point(job, ballot.row);
+        if (ballot.candidates <= list.capacity) {
+            const int centre = elect(job, team, ballot, first_centre);
+            if (team.member == 0) labeller.give(point, centre);
+        } else if (team.member == 0) {
+            job.listed[atomicAdd(&job.report->plain, 1)] = ballot.row;
+        }
+    }
+    labeller.close();
 }
 
 namespace {
@@ -205,7 +195,8 @@ struct Runners {
 
 /* Labels `rows` listed points from `first`. */
 template <kw_fold FOLD>
-__device__ __forceinline__ void label_tile(const Assignment &job, int first, int rows) {
+__device__ __forceinline__ void label_tile(const Labeller &labeller, int first, int rows) {
+    const Assignment &job = labeller.job;
     __shared__ Points<KW_SCALAR_ROWS> points;
     __shared__ Points<KW_SCALAR_COLUMNS> centres;
     constexpr bool IS_COSINE = FOLD == KW_FOLD_PRODUCT;
@@ -252,19 +243,24 @@ __device__ __forceinline__ void label_tile(const Assignment &job, int first, int
     }
     if (lane() >= SCALAR_ROWS || scalar_row(lane()) >= rows) return;
     const double second_gap = fmin(IS_COSINE ? 2 * mine.second : mine.second, DBL_MAX);
-    give_label(job, points.numbers[scalar_row(lane())], mine.centre,
-               kw_span_of_gap(&job.ruler, kw_gap_of_key(job.metric, mine.best)).high,
-               kw_span_of_gap(&job.ruler, second_gap).low);
+    labeller.give(Visit(job, points.numbers[scalar_row(lane())]), mine.centre,
+                  kw_span_of_gap(&job.ruler, kw_gap_of_key(job.metric, mine.best)).high,
+                  kw_span_of_gap(&job.ruler, second_gap).low);
 }
 
 /* Blocks stride over the list. */
 template <kw_fold FOLD>
 __device__ __forceinline__ void label_plainly(const Assignment &job) {
-    const int count = job.report->plain, step = gridDim.x * KW_SCALAR_ROWS;
-    for (int first = blockIdx.x * KW_SCALAR_ROWS; first < count; first += step) {
-        label_tile<FOLD>(job, first, min(KW_SCALAR_ROWS, count - first));
+    if (job.first_plain == 0) close_report(job);
+    const int count = min(job.report->plain, job.first_plain + job.most_plain);
+    int first = job.first_plain + blockIdx.x * KW_SCALAR_ROWS;
+    if (first >= count) return;
+    const Labeller labeller(job);
+    for (; first < count; first += gridDim.x * KW_SCALAR_ROWS) {
+        label_tile<FOLD>(labeller, first, min(KW_SCALAR_ROWS, count - first));
         __syncthreads();
     }
+    labeller.close();
 }
 
 } // namespace

@@ -1,257 +1,313 @@
-/* Gaps, means and totals, in the order of devices/common/means.h. */
+/* Moves the centres to their means, in the order of devices/common/means.h. */
 #include "devices/cuda/kernels/elements.cuh"
-#include "devices/cuda/kernels/kmeans.h"
-
-namespace {
-
-static_assert(int(KW_GAP_LANES) == int(KW_WARP), "a warp computes a gap");
-
-/* Every lane gets the sum. */
-__device__ double add_halves(double sum, int lanes) {
-    for (int half = lanes / 2; half > 0; half /= 2)
-        sum += __shfl_xor_sync(ALL_LANES, sum, half);
-    return sum;
-}
-
-/* The kw_gap_threads adjacent lanes that share a row. */
-struct Team {
-    const kw_matrix &matrix;
-    int lanes, member;
-    int64_t row;
-    bool writes;
-
-    /* Calls `visit(value, column)` on this lane's columns, in order. */
-    template <class Visit>
-    __device__ void visit(Visit visit) const {
-        constexpr int BATCH = 4;
-        with_type(matrix.type, [&](auto element) {
-            const auto *from =
-                reinterpret_cast<const decltype(element) *>(kw_matrix_row(&matrix, row));
-            for (int64_t first = member; first < matrix.columns; first += BATCH * KW_GAP_LANES) {
-                decltype(element) values[BATCH];
-#pragma unroll
-                for (int i = 0; i < BATCH; i++)
-                    values[i] = from[kw_min(first + i * KW_GAP_LANES, matrix.columns - 1)];
-#pragma unroll
-                for (int i = 0; i < BATCH; i++)
-                    if (first + i * KW_GAP_LANES < matrix.columns)
-                        visit(widen(values[i]), first + i * KW_GAP_LANES);
-            }
-        });
-    }
-};
-
-/* Gives each row to a team. Teams past the end repeat the last row, to keep their warp whole. */
-template <class Body>
-__device__ void for_each_row(const kw_matrix &matrix, Body body) {
-    const int lanes = kw_gap_threads(matrix.columns), bits = __ffs(lanes) - 1;
-    for (int64_t thread = grid_thread(); (thread - lane()) >> bits < matrix.rows;
-         thread += grid_threads()) {
-        const int64_t row = thread >> bits;
-        const int member = lane() & (lanes - 1);
-        body(Team{matrix, lanes, member, kw_min(row, matrix.rows - 1),
-                  row < matrix.rows && member == 0});
-    }
-}
-
-} // namespace
-
-KW_KERNEL kw_kmeans_survey(const __grid_constant__ kw_survey_arguments job) {
-    for_each_row(job.points.rows, [&](const Team &team) {
-        double squares = 0;
-        bool is_flawed = false, is_zero = true;
-        team.visit([&](double x, int64_t) {
-            squares = fma(x, x, squares);
-            is_flawed |= !(fabs(x) <= KW_GREATEST_VALUE);
-            is_zero &= x == 0;
-        });
-        if (job.points.factors) {
-            const double factor = kw_direction_factor(add_halves(squares, team.lanes));
-            is_flawed |= factor == 0 && !is_zero;
-            if (team.writes) job.points.factors[team.row] = factor;
-            if (team.writes && factor == 0)
-                atomicAdd(reinterpret_cast<unsigned long long *>(&job.survey->zeros), 1);
-        }
-        if (is_flawed)
-            atomicMin(reinterpret_cast<long long *>(&job.survey->first_flawed), team.row);
-    });
-}
-
-KW_KERNEL kw_kmeans_gather(const __grid_constant__ kw_gather_arguments job) {
-    const kw_matrix &rows = job.points.rows;
-    for (int64_t i = grid_thread(); i < job.count * rows.columns; i += grid_threads()) {
-        const int64_t place = i / rows.columns, column = i % rows.columns;
-        const int64_t row = job.list ? job.list[place] : place;
-        const double factor = kw_point_factor(&job.points, row);
-        double value[1];
-        read_run(value, rows, kw_matrix_row(&rows, row), column);
-        job.to[i] = factor == 0 && column == 0 ? 1 : value[0] * factor;
-    }
-}
-
-KW_KERNEL kw_kmeans_costs(const __grid_constant__ kw_cost_arguments job) {
-    for_each_row(job.points.rows, [&](const Team &team) {
-        const double factor = kw_point_factor(&job.points, team.row);
-        const double *centre = job.centres + job.labels[team.row] * job.points.rows.columns;
-        double gap = 0;
-        team.visit([&](double x, int64_t column) {
-            gap = kw_fold_step(KW_FOLD_SQUARED_GAP, gap, x * factor, centre[column]);
-        });
-        gap = add_halves(gap, team.lanes);
-        if (factor == 0) gap = KW_ZERO_POINT_COST;
-        if (team.writes && (!job.only_lowers || gap < job.costs[team.row]))
-            job.costs[team.row] = gap;
-    });
-}
-
-/* A thread for each run. */
-KW_KERNEL kw_kmeans_totals(const __grid_constant__ kw_cost_arguments job) {
-    const int64_t first = grid_thread() * KW_TOTAL_RUN;
-    const int64_t end = kw_min(first + KW_TOTAL_RUN, job.points.rows.rows);
-    double total = 0;
-#pragma unroll 8
-    for (int64_t row = first; row < end; row++)
-        total = fma(job.weights ? job.weights[row] : 1, job.costs[row], total);
-    if (first < end) job.totals[grid_thread()] = total;
-}
+#include "devices/cuda/kernels/kmeans_ledger.cuh"
+#include "devices/cuda/kernels/ordered_fold.cuh"
 
 namespace {
 
 using Move = kw_move_arguments;
-constexpr int COLUMNS = KW_MEAN_COLUMNS;
 
-/* One thread's columns of one run of a cluster's members, from `place` on. */
-struct RunSums {
-    double anchors[COLUMNS], sums[COLUMNS] = {}, weights = 0;
+/* The places of a cluster's members. */
+struct Cluster {
+    int64_t number;
+    int first, end;
 
-    __device__ __forceinline__ RunSums(const Move &job, int64_t cluster, int64_t place,
-                                       int64_t column) {
-        const kw_matrix &rows = job.points.rows;
-        const int first = job.members[job.starts[cluster]];
-        read_run(anchors, rows, kw_matrix_row(&rows, first), column);
-#pragma unroll
-        for (int c = 0; c < COLUMNS; c++)
-            anchors[c] *= kw_point_factor(&job.points, first);
-        const int count = int(kw_min(KW_MEAN_RUN, job.starts[cluster + 1] - place));
-        with_type(rows.type, [&](auto element) {
-            add<decltype(element)>(job, job.members + place, count, column);
-        });
+    __device__ Cluster(const Move &job, int64_t number)
+        : number(number), first(job.starts[number]), end(job.starts[number + 1]) {}
+
+    __device__ int size() const {
+        return end - first;
     }
-
-    template <class T>
-    __device__ __forceinline__ void add(const Move &job, const int32_t *members, int count,
-                                        int64_t column) {
-        constexpr int BATCH = sizeof(T) == 8 ? 4 : 8; /* of rows in flight */
-        const kw_matrix &rows = job.points.rows;
-#pragma unroll 1
-        for (int first = 0; first < count; first += BATCH) {
-            int numbers[BATCH];
-            Run<T, COLUMNS> runs[BATCH];
-#pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                numbers[i] = members[min(first + i, count - 1)];
-#pragma unroll
-            for (int i = 0; i < BATCH; i++)
-                runs[i] = load_run<T, COLUMNS>(rows, kw_matrix_row(&rows, numbers[i]), column);
-#pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                if (first + i >= count) break;
-                const double weight = job.weights ? job.weights[numbers[i]] : 1;
-                const double factor = kw_point_factor(&job.points, numbers[i]);
-#pragma unroll
-                for (int c = 0; c < COLUMNS; c++)
-                    sums[c] = kw_mean_step(sums[c], weight, widen(runs[i].elements[c]) * factor,
-                                           anchors[c]);
-                weights += weight;
-            }
-        }
+    __device__ int64_t entry(const Move &job, int64_t column) const {
+        return number * job.points.rows.columns + column;
+    }
+    __device__ int further_runs() const {
+        return (size() - 1) / KW_MEAN_RUN;
+    }
+    /* No two clusters that have further runs start in one window. */
+    __device__ double *sums_of_run(const Move &job, int run) const {
+        const int64_t width = job.points.rows.columns + 1, window = first / KW_MEAN_RUN;
+        if (run > 0) return job.run_sums + (window + run) * width;
+        const bool are_few = job.k <= kw_ceil_div(job.points.rows.rows, KW_MEAN_RUN);
+        return job.lead_sums + (are_few ? number : window) * width;
     }
 };
 
-__device__ bool is_stirred(const Move &job, int64_t cluster) {
-    return !job.stirred || job.stirred[cluster];
-}
+/* One thread's N columns of a cluster. Several must be aligned. */
+template <int N>
+struct RunSums {
+    double anchors[N], sums[N] = {}, weights = 0;
 
-__device__ double *sums_of(const Move &job, int64_t window) {
-    return job.run_sums + window * (job.points.rows.columns + 1);
-}
-
-/* One thread's columns of a cluster's mean, which adds the further runs to the first. */
-__device__ __forceinline__ void find_mean(double (&mean)[COLUMNS], const Move &job, int64_t cluster,
-                                          int64_t column) {
-    const int64_t d = job.points.rows.columns, first = job.starts[cluster];
-    const int further = int(job.starts[cluster + 1] - first - 1) / KW_MEAN_RUN;
-    RunSums run(job, cluster, first, column);
-#pragma unroll 4
-    for (int i = 1; i <= further; i++) {
-        const double *sums = sums_of(job, first / KW_MEAN_RUN + i);
+    __device__ __forceinline__ RunSums(const Move &job, const Cluster &cluster, int64_t column) {
+        const kw_matrix &rows = job.points.rows;
+        const int first = job.members[cluster.first];
+        read_run(anchors, rows, kw_matrix_row(&rows, first), column);
 #pragma unroll
-        for (int c = 0; c < COLUMNS; c++)
-            run.sums[c] += sums[kw_min(column + c, d)];
-        run.weights += sums[d];
+        for (double &anchor : anchors)
+            anchor *= kw_point_factor(&job.points, first);
     }
+
+    __device__ __forceinline__ void add(const Move &job, const Cluster &cluster, int run,
+                                        int64_t column) {
+        const int first = cluster.first + run * KW_MEAN_RUN;
+        const int count = min(KW_MEAN_RUN, cluster.end - first);
+        with_type(job.points.rows.type, [&](auto element) {
+            using T = decltype(element);
+            if (job.weights || job.points.factors)
+                add_as<T, true>(job, job.members + first, count, column);
+            else
+                add_as<T, false>(job, job.members + first, count, column);
+        });
+    }
+
+    /* Each batch of rows is in flight together with the numbers of the next. */
+    template <class T, bool IS_SCALED>
+    __device__ __forceinline__ void add_as(const Move &job, const int32_t *members, int count,
+                                           int64_t column) {
+        constexpr int BATCH = (sizeof(Run<T, N>) > KW_CHUNK_BYTES ? 8 : 16) / (IS_SCALED ? 2 : 1);
+        const char *data = job.points.rows.data + column * sizeof(T);
+        int numbers[BATCH];
+        const auto look_up = [&](int first) {
 #pragma unroll
-    for (int c = 0; c < COLUMNS; c++)
-        mean[c] = kw_mean_of(run.anchors[c], run.sums[c], run.weights);
+            for (int i = 0; i < BATCH; i++)
+                numbers[i] = __ldg(members + min(first + i, count - 1));
+        };
+        look_up(0);
+#pragma unroll 1
+        for (int first = 0; first < count; first += BATCH) {
+            Run<T, N> runs[BATCH];
+            double pulls[BATCH], factors[BATCH];
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
+                runs[i] =
+                    *reinterpret_cast<const Run<T, N> *>(data + numbers[i] * job.points.rows.pitch);
+                pulls[i] = IS_SCALED && job.weights ? job.weights[numbers[i]] : 1;
+                factors[i] = IS_SCALED ? kw_point_factor(&job.points, numbers[i]) : 1;
+            }
+            look_up(first + BATCH);
+#pragma unroll
+            for (int i = 0; i < BATCH; i++) {
+                const bool is_real = first + i < count;
+#pragma unroll
+                for (int c = 0; c < N; c++) {
+                    const double u = widen(runs[i].elements[c]) * factors[i];
+                    if (is_real) sums[c] = kw_mean_step(sums[c], pulls[i], u, anchors[c]);
+                }
+                if (IS_SCALED && is_real) weights += pulls[i];
+            }
+        }
+        if (!IS_SCALED) weights = count;
+    }
+};
+
+__device__ bool is_halted(const Move &job) {
+    return job.course && job.course->halted;
+}
+
+__device__ bool is_stirred(const Move &job, int64_t cluster) {
+    return !job.stirred || job.stirred[cluster / 32 % KW_STIRRED_WORDS] >> cluster % 32 & 1;
+}
+
+/* For one thread, before a move. */
+__device__ void review_course(const Move &job) {
+    kw_course *course = job.course;
+    if (course && course->moves > 0 &&
+        (!course->changed || job.motion->total <= job.least_total ||
+         course->plain > job.most_plain))
+        course->halted = 1;
+    *job.motion = {};
+}
+
+/* A thread for each N columns of each cluster's first run, and then of each window. */
+template <int N>
+__device__ __forceinline__ void sum_runs(const Move &job) {
+    if (grid_thread() == 0) review_course(job);
+    if (is_halted(job)) return;
+    const int64_t d = job.points.rows.columns, threads = d / N;
+    const int64_t tasks = job.k + kw_ceil_div(job.starts[job.k], KW_MEAN_RUN);
+    for (int64_t i = grid_thread(); i < tasks * threads; i += grid_threads()) {
+        const int64_t task = i / threads, window = task - job.k, column = i % threads * N;
+        const Cluster cluster(job,
+                              window < 0 ? task : job.labels[job.members[window * KW_MEAN_RUN]]);
+        if (job.course && cluster.first == cluster.end) job.course->halted = 1;
+        const int run = window < 0 ? 0 : int(window) - cluster.first / KW_MEAN_RUN;
+        if (!is_stirred(job, cluster.number) || cluster.further_runs() < max(run, 1) ||
+            (window >= 0 && run == 0))
+            continue;
+        RunSums<N> own(job, cluster, column);
+        own.add(job, cluster, run, column);
+        double *sums = cluster.sums_of_run(job, run);
+#pragma unroll
+        for (int c = 0; c < N; c++)
+            sums[column + c] = own.sums[c];
+        if (column == 0) sums[d] = own.weights;
+    }
+}
+
+/* Adds one column of a cluster's runs, in order. */
+__device__ __forceinline__ double add_runs(const Move &job, const Cluster &cluster,
+                                           int64_t column) {
+    constexpr int BATCH = 8; /* of loads in flight */
+    const int64_t width = job.points.rows.columns + 1;
+    const double *further = cluster.sums_of_run(job, 1) + column;
+    double sum = cluster.sums_of_run(job, 0)[column];
+#pragma unroll 1
+    for (int left = job.are_added ? 0 : cluster.further_runs(); left > 0;
+         left -= BATCH, further += BATCH * width) {
+        double sums[BATCH];
+#pragma unroll
+        for (int i = 0; i < BATCH; i++)
+            sums[i] = i < left ? further[i * width] : -0.0; /* which changes no sum */
+#pragma unroll
+        for (const double term : sums)
+            sum += term;
+    }
+    return sum;
+}
+
+__device__ __forceinline__ double find_mean(const Move &job, const Cluster &cluster,
+                                            int64_t column) {
+    RunSums<1> own(job, cluster, column);
+    const int64_t entry = cluster.entry(job, column);
+    if (job.ledger.sums && job.ledger.grains[entry] != SPOILT) {
+        const double anchor = own.anchors[0], members = cluster.size();
+        return kw_mean_of(anchor, fma(-members, anchor, job.ledger.sums[entry]), members);
+    }
+    if (cluster.further_runs() == 0) {
+        own.add(job, cluster, 0, column);
+    } else {
+        own.sums[0] = add_runs(job, cluster, column);
+        own.weights =
+            job.weights ? add_runs(job, cluster, job.points.rows.columns) : cluster.size();
+    }
+    return kw_mean_of(own.anchors[0], own.sums[0], own.weights);
 }
 
 /* The gap between the mean times `factor` and `centre`, which it then replaces. A NULL centre is
  * the origin. The whole block calls this, and every warp folds the gap for itself. */
-__device__ __noinline__ double step_to_mean(const Move &job, int64_t cluster, double factor,
-                                            double *centre) {
-    __shared__ double steps[COLUMNS * KW_FLAT_THREADS];
-    const int64_t d = job.points.rows.columns, width = COLUMNS * blockDim.x;
+__device__ __forceinline__ double step_to_mean(const Move &job, const Cluster &cluster,
+                                               double factor, double *centre) {
+    static_assert(int(KW_GAP_LANES) == int(KW_WARP), "a warp computes a gap");
+    __shared__ double steps[KW_FLAT_THREADS];
+    const int64_t d = job.points.rows.columns;
     double gap = 0;
-    for (int64_t first = 0; first < d; first += width) {
-        const int64_t column = first + COLUMNS * threadIdx.x;
-        double mean[COLUMNS];
-        if (column < d) find_mean(mean, job, cluster, column);
-#pragma unroll
-        for (int c = 0; c < COLUMNS; c++) {
-            if (column + c >= d) break;
-            steps[column + c - first] = mean[c] * factor - (centre ? centre[column + c] : 0);
-            if (centre) centre[column + c] = mean[c] * factor;
+    for (int64_t first = 0; first < d; first += blockDim.x) {
+        const int64_t column = first + threadIdx.x;
+        if (column < d) {
+            const double before = centre ? centre[column] : 0;
+            const double mean = find_mean(job, cluster, column) * factor;
+            steps[threadIdx.x] = mean - before;
+            if (centre) centre[column] = mean;
         }
         __syncthreads();
-        for (int i = lane(); i < kw_min(width, d - first); i += KW_GAP_LANES)
+        for (int i = lane(); i < kw_min(blockDim.x, d - first); i += KW_GAP_LANES)
             gap = fma(steps[i], steps[i], gap);
         __syncthreads();
     }
-    return add_halves(gap, KW_GAP_LANES);
+    return warp_sum(gap);
 }
 
 } // namespace
 
-/* Sums every run but the clusters' first: a thread for each window and each few columns. */
-KW_KERNEL __launch_bounds__(KW_FLAT_THREADS, 3) kw_kmeans_sum(const __grid_constant__ Move job) {
-    const int64_t d = job.points.rows.columns, threads = kw_ceil_div(d, COLUMNS);
-    const int64_t windows = kw_ceil_div(job.starts[job.k], KW_MEAN_RUN);
-    for (int64_t i = grid_thread(); i < windows * threads; i += grid_threads()) {
-        const int64_t window = i / threads, column = i % threads * COLUMNS;
-        const int64_t cluster = job.labels[job.members[window * KW_MEAN_RUN]];
-        const int64_t place = kw_run_in_window(window, job.starts[cluster]);
-        if (!is_stirred(job, cluster) || place <= job.starts[cluster] ||
-            place >= job.starts[cluster + 1])
-            continue;
-        const RunSums run(job, cluster, place, column);
-        double *sums = sums_of(job, window);
-#pragma unroll
-        for (int c = 0; c < COLUMNS; c++)
-            if (column + c < d) sums[column + c] = run.sums[c];
-        if (column == 0) sums[d] = run.weights;
+/* These sum the runs of every cluster that has more than one. */
+KW_KERNEL __launch_bounds__(KW_SUM_THREADS, 6) kw_kmeans_sum(const __grid_constant__ Move job) {
+    sum_runs<1>(job);
+}
+
+KW_KERNEL __launch_bounds__(KW_SUM_THREADS, 4)
+    kw_kmeans_sum_quads(const __grid_constant__ Move job) {
+    sum_runs<KW_QUAD>(job);
+}
+
+/* With a ledger this runs instead, with a block for each cluster. It marks the inexact columns
+ * for good, since later losses would undo no rounding, and a warp sums each run of each. */
+KW_KERNEL __launch_bounds__(KW_FLAT_THREADS) kw_kmeans_audit(const __grid_constant__ Move job) {
+    constexpr int MOST_RUNS = 128; /* with more, the ordinary sums are quicker */
+    __shared__ int count, columns[MOST_RUNS];
+    __shared__ double anchors[MOST_RUNS];
+    if (grid_thread() == 0) review_course(job);
+    const Cluster cluster(job, blockIdx.x);
+    if (cluster.size() == 0) job.course->halted = 1;
+    if (threadIdx.x == 0) count = 0;
+    if (__syncthreads_or(cluster.size() == 0 || is_halted(job) || !is_stirred(job, cluster.number)))
+        return;
+    const kw_matrix &rows = job.points.rows;
+    for (int column = threadIdx.x; column < rows.columns; column += KW_FLAT_THREADS) {
+        const int64_t entry = cluster.entry(job, column);
+        const double anchor = RunSums<1>(job, cluster, column).anchors[0];
+        if (is_exact(job.ledger, entry, cluster.size(), anchor)) continue;
+        job.ledger.grains[entry] = SPOILT;
+        const int place = atomicAdd(&count, 1);
+        if (place < MOST_RUNS) columns[place] = column, anchors[place] = anchor;
+    }
+    __syncthreads();
+    if (count == 0) return;
+    if (threadIdx.x == 0)
+        atomicAdd(reinterpret_cast<unsigned long long *>(&job.course->resummed), count);
+    const int runs = cluster.further_runs() + 1;
+    if (runs == 1) return; /* the move sums it */
+    if (count > MOST_RUNS / runs) {
+        job.course->halted = job.course->overdrawn = 1;
+        return;
+    }
+    for (int task = warp(); task < count * runs; task += KW_FLAT_THREADS / KW_WARP) {
+        const int column = columns[task / runs], run = task % runs;
+        const int first = cluster.first + run * KW_MEAN_RUN;
+        const double anchor = anchors[task / runs];
+        with_type(rows.type, [&](auto element) {
+            using T = decltype(element);
+            const double sum = fold_in_order<double>(
+                0, min(KW_MEAN_RUN, cluster.end - first),
+                [&](int i) {
+                    return widen(reinterpret_cast<const T *>(
+                               kw_matrix_row(&rows, job.members[first + i]))[column]) -
+                           anchor;
+                },
+                [](double sum, double gap) { return kw_mean_step(sum, 1, gap, 0); });
+            if (lane() == 0) cluster.sums_of_run(job, run)[column] = sum;
+        });
+    }
+}
+
+/* For long clusters, whose runs one thread would load too slowly. A warp for each column of each
+ * loads them together, and every lane adds all of them. */
+KW_KERNEL __launch_bounds__(KW_FLAT_THREADS) kw_kmeans_add(const __grid_constant__ Move job) {
+    if (is_halted(job)) return;
+    const int64_t width = job.points.rows.columns + 1;
+    for (int64_t i = grid_thread() / KW_WARP; i < job.k * width; i += grid_threads() / KW_WARP) {
+        const Cluster cluster(job, i / width);
+        if (cluster.further_runs() <= 0 || !is_stirred(job, cluster.number)) continue;
+        double *lead = cluster.sums_of_run(job, 0) + i % width;
+        const double *further = cluster.sums_of_run(job, 1) + i % width;
+        const double sum = fold_in_order<double>(
+            *lead, cluster.further_runs(), [&](int run) { return further[run * width]; },
+            [](double sum, double term) { return sum + term; });
+        if (lane() == 0) *lead = sum;
     }
 }
 
 /* A block for each cluster. Under KW_COSINE it finds the mean twice, having nowhere to keep it. */
-KW_KERNEL __launch_bounds__(KW_FLAT_THREADS) kw_kmeans_move(const __grid_constant__ Move job) {
-    const int64_t cluster = blockIdx.x;
+KW_KERNEL __launch_bounds__(KW_FLAT_THREADS, 3) kw_kmeans_move(const __grid_constant__ Move job) {
+    if (is_halted(job)) return;
+    const Cluster cluster(job, blockIdx.x);
     double shift = 0;
-    if (is_stirred(job, cluster) && job.starts[cluster] < job.starts[cluster + 1]) {
-        const double factor =
-            job.by_direction ? kw_direction_factor(step_to_mean(job, cluster, 1, nullptr)) : 1;
-        if (factor != 0)
-            shift =
-                step_to_mean(job, cluster, factor, job.centres + cluster * job.points.rows.columns);
+    if (is_stirred(job, cluster.number) && cluster.first < cluster.end) {
+        double *centre = job.centres + cluster.number * job.points.rows.columns, factor = 1;
+#pragma unroll 1
+        for (bool measures = job.by_direction; factor != 0; measures = false) {
+            const double gap = step_to_mean(job, cluster, factor, measures ? nullptr : centre);
+            if (!measures) {
+                shift = gap;
+                break;
+            }
+            factor = kw_direction_factor(gap);
+        }
     }
-    if (threadIdx.x == 0) job.shifts[cluster] = shift;
+    if (threadIdx.x != 0) return;
+    job.shifts[cluster.number] = shift;
+    if (shift > 0) { /* positive doubles order as their bits do */
+        atomicMax(reinterpret_cast<long long *>(&job.motion->largest), __double_as_longlong(shift));
+        atomicAdd(&job.motion->total, shift);
+    }
+    if (job.course && cluster.number == 0) job.course->moves++;
 }

@@ -6,14 +6,16 @@
 static kw_status run_survey(kw_gpu *gpu, const kw_points *points, kw_survey *found,
                             kw_error *error) {
     *found = (kw_survey){.first_flawed = INT64_MAX};
+    if (kw_type_size(points->rows.type) == 1 && !points->factors) return KW_OK; /* all are finite */
     void *memory = NULL;
     kw_status status = kw_gpu_allocate(gpu, sizeof *found, &memory, error);
     kw_survey_arguments arguments = {*points, memory};
-    if (!status) status = kw_gpu_upload(gpu, memory, found, sizeof *found, error);
+    if (!status) status = kw_gpu_zero(gpu, memory, sizeof *found, error);
     if (!status)
         status = kw_gpu_launch(gpu, KW_KERNEL_kmeans_survey, kw_grid_gaps(&points->rows),
                                &arguments, error);
     if (!status) status = kw_gpu_download(gpu, found, memory, sizeof *found, error);
+    if (!status) found->first_flawed = INT64_MAX - found->first_flawed;
     kw_gpu_release(gpu, memory, sizeof *found);
     return status;
 }
@@ -37,15 +39,18 @@ static kw_status prepare(kw_gpu_clustering *self, kw_error *error) {
     const kw_kmeans_job *job = self->job;
     kw_arena arena = {0};
     kw_gpu_means_lay_out(self, &arena);
+    kw_gpu_ledger_plan(self, job->budget - arena.bytes);
+    kw_gpu_ledger_lay_out(self, &arena);
     kw_gpu_assign_plan(self, job->budget - arena.bytes);
     kw_gpu_assign_lay_out(self, &arena);
     self->bytes = arena.bytes;
     if (kw_gpu_allocate(self->gpu, self->bytes, &self->memory, error)) return error->status;
     arena = (kw_arena){self->memory, 0};
     kw_gpu_means_lay_out(self, &arena);
+    kw_gpu_ledger_lay_out(self, &arena);
     kw_gpu_assign_lay_out(self, &arena);
-    if (!self->screens) return KW_OK;
-    job->tally->screen = "f16 tensor-core";
+    if (self->screen == KW_NO_SCREEN) return KW_OK;
+    job->tally->screen = self->screen == KW_NARROW_SCREEN ? "f32" : "f16 tensor-core";
     job->tally->components = self->d;
     return kw_gpu_fit_frame(self->gpu, &job->points.rows, &self->sketch, &self->scale, error);
 }
@@ -97,8 +102,40 @@ static kw_status measure(kw_clustering *clustering, double *totals, kw_error *er
     return KW_ON_GPU(self->gpu, error, kw_gpu_measure(self, totals, error));
 }
 
+/* What is launched after a halt is wasted, so courses start short. */
+static kw_status run_course(kw_gpu_clustering *self, kw_stretch *stretch, kw_error *error) {
+    enum { FEWEST = 4, MOST = 16 };
+    if (kw_gpu_assignment_waits(self)) return KW_OK;
+    const int64_t count = kw_min(stretch->most, kw_clamp(2 * self->moves, FEWEST, MOST));
+    const bool all_stirred = self->all_stirred;
+    if (kw_gpu_open_course(self, error)) return error->status;
+    for (int64_t i = 0; i < count; i++) {
+        /* The first two moves change too many labels, and opening one takes two more to repay. */
+        const bool may_open_ledger = self->moves + i >= 2 && i + 2 < stretch->most;
+        if (kw_gpu_launch_move(self, stretch->least_shift, may_open_ledger, error) ||
+            kw_gpu_launch_assignment(self, error))
+            return error->status;
+    }
+    kw_course course;
+    if (kw_gpu_close_course(self, 0, &course, error)) return error->status;
+    kw_gpu_ledger_review(self, &course);
+    self->moves += stretch->taken = course.moves;
+    if (course.moves == 0) {
+        self->all_stirred = all_stirred;
+        return KW_OK;
+    }
+    stretch->changed = course.changed;
+    return kw_gpu_read_shifts(self, stretch->shifts, error);
+}
+
+static kw_status advance(kw_clustering *clustering, kw_stretch *stretch, kw_error *error) {
+    kw_gpu_clustering *self = (kw_gpu_clustering *)clustering;
+    return KW_ON_GPU(self->gpu, error, run_course(self, stretch, error));
+}
+
 static void forget(kw_clustering *clustering) {
     kw_gpu_clustering *self = (kw_gpu_clustering *)clustering;
+    kw_gpu_ledger_lapse(self);
     self->remembers = false;
     self->all_stirred = true;
 }
@@ -112,4 +149,5 @@ const kw_kmeans_table kw_cuda_kmeans = {.survey = survey,
                                         .group = group,
                                         .move = move,
                                         .measure = measure,
-                                        .forget = forget};
+                                        .forget = forget,
+                                        .advance = advance};
