@@ -19,12 +19,13 @@ static bool is_map_stride(int64_t stride, kw_type type) {
 }
 
 /* Compares a count of large tiles with one of plain tiles. On an H200, a multiprocessor takes about
- * 700 ns for each slab of a large one and 2100 for the rest of it; or 420 and 2500. */
+ * 700 ns for each slab of a large one and 2100 for the rest of it. Plain ones run two at a time,
+ * in 840 and 5000. */
 static bool is_quicker(const kw_gpu *gpu, int64_t large, int64_t plain, int64_t depth) {
     const int64_t at_once = gpu->multiprocessors, slabs = kw_ceil_div(depth, SIDE);
     return plain > at_once && kw_max(large, plain) <= LARGEST &&
            kw_ceil_div(large, at_once) * (700 * slabs + 2100) <
-               kw_ceil_div(plain, at_once) * (420 * slabs + 2500);
+               kw_ceil_div(plain, KW_NEST_BLOCKS * at_once) * (840 * slabs + 5000);
 }
 
 /* A matrix as a map has it: its lines are rows, or columns if it is turned. */
