@@ -11,6 +11,7 @@
 enum {
     MOST_QUERIES = 480,  /* in a block: their codes stay in L2 */
     FEWEST_QUERIES = 48, /* in a block, if there is a choice: packing the part must be shared */
+    FEWEST_ROWS = 256,   /* in a split, which must find k neighbours of its own */
     WORK_PER_THREAD = 1 << 19, /* fewer column steps take less time than waking a thread */
     WORKER_BYTES = 64 << 20,   /* the threads' memory for their queries, together */
     SPLIT_BYTES = 32 << 20,    /* the extra heaps of a split part */
@@ -81,7 +82,8 @@ static void divide(search_plan *plan, int64_t most_threads, int64_t room) {
     const int64_t heap_bytes = kw_size_product(queries * job->k, sizeof(double) + sizeof(int64_t));
     const int64_t splits = kw_clamp(threads / plan->blocks, 1,
                                     1 + kw_min(SPLIT_BYTES, room / 4) / kw_max(1, heap_bytes));
-    plan->split_rows = kw_round_up(kw_max(1, kw_ceil_div(job->base.rows, splits)), KW_BLOCK_ROWS);
+    plan->split_rows =
+        kw_round_up(kw_max(FEWEST_ROWS, kw_ceil_div(job->base.rows, splits)), KW_MOST_TILE_COLUMNS);
     plan->splits = kw_max(1, kw_ceil_div(job->base.rows, plan->split_rows));
     plan->worker_count = kw_min(plan->blocks * plan->splits, most_threads);
 }
