@@ -3,6 +3,8 @@
 #include "base/bits.h"
 #include "devices/cpu/simd/real.h"
 
+/* In cells. Shorter rows are read as quickly a few together, and a longer one's sum would stall. */
+enum { SHORT_ROW = 96, LONG_ROW = 128 * LANES32 };
 enum { MOST_QUERIES = TILE_VECTORS == 4 ? 6 : 2 }; /* whose sums fit the registers */
 
 /* What a tile is made from; all of it is constant. */
@@ -20,6 +22,18 @@ KW_INLINE vec step(rough_form form, vec sum, vec q, vec x) {
     return real_add(form.real, sum, form.real == KW_F64 ? f64_abs(gap) : f32_abs(gap));
 }
 
+KW_INLINE void prefetch(const char *at, int64_t ahead) {
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside the array */
+    KW_PREFETCH((const char *)((uintptr_t)at + (uintptr_t)ahead));
+}
+
+KW_INLINE void add_sums(rough_form form, float *to, vec sums[KW_ROUGH_ROWS]) {
+    KW_UNROLL for (int j = 0; j < KW_ROUGH_ROWS; j++) {
+        if (form.real == KW_F64) sums[j] = f32_from_f64(sums[j], vec_zero());
+    }
+    f32_add_4_sums(to, sums);
+}
+
 /* Takes `count` cells from `c` on, or a vector's worth. */
 KW_INLINE void fold_vector(rough_form form, vec sums[][KW_ROUGH_ROWS], kw_rows queries,
                            const char *const *rows, int64_t c, int64_t count, int64_t ahead) {
@@ -27,8 +41,7 @@ KW_INLINE void fold_vector(rough_form form, vec sums[][KW_ROUGH_ROWS], kw_rows q
     KW_UNROLL for (int j = 0; j < KW_ROUGH_ROWS; j++) {
         const char *at = rows[j] + c * kw_type_size(form.row_type);
         x[j] = vec_pin(real_load(form.real, form.row_type, at, count));
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie outside the array */
-        if (ahead) KW_PREFETCH((const char *)((uintptr_t)at + (uintptr_t)ahead));
+        if (ahead) prefetch(at, ahead);
         if (form.squares)
             sums[form.queries][j] = vec_pin(step(form, sums[form.queries][j], x[j], x[j]));
     }
@@ -64,15 +77,48 @@ KW_INLINE void fold_tile(rough_form form, int queries, const kw_rough_slab *slab
     float *to = slab->sums + row, *squares = slab->squares + row;
     const int64_t pitch = slab->pitch;
     KW_UNROLL for (int i = 0; i < height; i++) {
+        add_sums(form, i < queries ? to + (query + i) * pitch : squares, sums[i]);
+    }
+}
+
+KW_INLINE void fold_one(rough_form form, vec *sum, vec *square, const char *query, const char *row,
+                        int64_t c, int64_t count, int64_t ahead) {
+    const char *at = row + c * kw_type_size(form.row_type);
+    const vec x = vec_pin(real_load(form.real, form.row_type, at, count));
+    const vec q =
+        real_load(form.real, form.query_type, query + c * kw_type_size(form.query_type), count);
+    prefetch(at, ahead);
+    *sum = vec_pin(step(form, *sum, q, x));
+    if (form.fold == KW_FOLD_PRODUCT) *square = vec_pin(step(form, *square, x, x));
+}
+
+/* A lone query waits for memory, which is quickest when it is read strictly in order. */
+KW_INLINE void fold_in_order(rough_form form, const kw_rough_slab *slab) {
+    const int64_t lanes = real_lanes(form.real), end = slab->cells.count, ahead = slab->ahead;
+    const char *query = slab->queries.data;
+    for (int64_t row = 0; row < slab->row_count; row += KW_ROUGH_ROWS) {
+        vec sums[KW_ROUGH_ROWS], squares[KW_ROUGH_ROWS];
         KW_UNROLL for (int j = 0; j < KW_ROUGH_ROWS; j++) {
-            if (form.real == KW_F64) sums[i][j] = f32_from_f64(sums[i][j], vec_zero());
+            const char *own = slab->rows[row + j] + slab->cells.first * kw_type_size(form.row_type);
+            sums[j] = squares[j] = vec_zero();
+            int64_t c = 0;
+            for (; c <= end - lanes; c += lanes)
+                fold_one(form, &sums[j], &squares[j], query, own, c, lanes, ahead);
+            if (c < end)
+                fold_one(form, &sums[j], &squares[j], query, own, c, kw_min(end - c, lanes - 1),
+                         ahead);
         }
-        f32_add_4_sums(i < queries ? to + (query + i) * pitch : squares, sums[i]);
+        add_sums(form, slab->sums + row, sums);
+        if (form.fold == KW_FOLD_PRODUCT) add_sums(form, slab->squares + row, squares);
     }
 }
 
 /* The first tile of each few rows fetches later ones, and the last takes the squares. */
 KW_INLINE void fold_slab(rough_form form, const kw_rough_slab *slab) {
+    if (slab->query_count == 1 && slab->cells.count >= SHORT_ROW && slab->cells.count <= LONG_ROW) {
+        fold_in_order(form, slab);
+        return;
+    }
     for (int64_t row = 0; row < slab->row_count; row += KW_ROUGH_ROWS) {
         const char *rows[KW_ROUGH_ROWS];
         KW_UNROLL for (int j = 0; j < KW_ROUGH_ROWS; j++) {

@@ -7,6 +7,7 @@
 enum {
     MOST_QUERIES = 96,          /* in hand: a slab of each stays in L2 */
     SLAB_CELLS = 1024,          /* a few rows' stay in L1 */
+    LONE_SLAB_CELLS = 8192,     /* for one query, whose own stays there */
     PITCH = KW_BLOCK_ROWS + 16, /* so that the queries' scores start on different cache sets */
     WORDS = KW_BLOCK_ROWS / KW_SIFTED_TOGETHER,
     PREFETCH_BYTES = 8192,
@@ -49,7 +50,9 @@ void kw_rough_init(kw_rough *rough, kw_exact *exact, int64_t most_queries, kw_ar
     rough->fold = kernel_for(exact->isa, job);
     rough->rows = kw_arena_take(arena, KW_BLOCK_ROWS, sizeof *rough->rows);
     const int64_t queries = kw_min(most_queries, MOST_QUERIES);
-    const int64_t bytes = kw_min(job->base.columns, SLAB_CELLS) * kw_type_size(job->queries.type);
+    rough->slab_cells =
+        kw_even_step(job->base.columns, queries == 1 ? LONE_SLAB_CELLS : SLAB_CELLS, 16);
+    const int64_t bytes = rough->slab_cells * kw_type_size(job->queries.type);
     rough->copy_pitch =
         kw_round_up(bytes, 64) | 64; /* so that they start on different cache sets */
     rough->copies = kw_arena_take(arena, queries, rough->copy_pitch);
@@ -74,7 +77,7 @@ static void fold_queries(const batch *self, const int32_t *queries, int64_t coun
     for (int64_t i = 0; i < count; i++) {
         memset(rough->scores + i * PITCH, 0, (size_t)self->padded_count * sizeof(float));
     }
-    const int64_t step = kw_even_step(base->columns, SLAB_CELLS, 16);
+    const int64_t step = rough->slab_cells;
     const int64_t rows_ahead = kw_ceil_div(PREFETCH_BYTES, step * kw_type_size(base->type));
     kw_rough_slab slab = {.queries = {rough->copies, rough->copy_pitch},
                           .rows = rough->rows,
@@ -223,7 +226,7 @@ int64_t kw_rough_run(kw_rough *rough, int32_t *queries, int64_t query_count, con
     const kw_search_job *job = rough->exact->results->job;
     const int64_t columns = job->base.columns;
     const int64_t roundings =
-        kw_min(columns, SLAB_CELLS) / lanes_for(isa, job) + columns / (SLAB_CELLS / 2) + 24;
+        rough->slab_cells / lanes_for(isa, job) + columns / rough->slab_cells + 24;
     const double share = kw_plain_cost(isa, columns, query_count) / kw_rerank_cost(isa, columns);
     const batch self = {rough,
                         job,

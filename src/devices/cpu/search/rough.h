@@ -13,7 +13,7 @@ typedef struct kw_rough {
     int32_t failures, rest; /* blocks in a row that it failed; blocks left to sit out */
     const char **rows;
     char *copies; /* a slab of each query in hand, aligned: a load across two lines costs double */
-    int64_t copy_pitch;
+    int64_t slab_cells, copy_pitch;
     float *scores;  /* a row for each query in hand */
     float *lengths; /* of the rows, for a product */
 } kw_rough;
