@@ -44,8 +44,8 @@ typedef struct kw_marks {
     uint64_t words[KW_MARKED_COLUMNS / 64];
 } kw_marks;
 
-/* kw_test_passes for a tile whose first column is `column`, and at `place` in its block. Sets the
- * bits of those that pass in each row's marks. */
+/* kw_test_passes for a tile, of any height, whose first column is `column`, and at `place` in its
+ * block. Sets the bits of those that pass in each row's marks. */
 typedef void kw_select_kernel(const char *sums, int64_t rows, const kw_test *tests,
                               const kw_column_terms *terms, int64_t column, int64_t place,
                               kw_marks *marks);

@@ -7,8 +7,9 @@
 enum {
     RERANK_BATCH = KW_GAP_ROWS, /* fewer leave the f64 tile idle; more leave the bound stale */
     MANY_QUERIES = 128,
-    FRAME_ROWS = 128, /* to code as many costs what fitting a frame does */
-    LONGEST_REST = 5  /* a query that the screen keeps failing sits out 2^5 - 1 blocks */
+    KEPT_SUMS = 96 << 10, /* they stay in L2 */
+    FRAME_ROWS = 128,     /* to code as many costs what fitting a frame does */
+    LONGEST_REST = 5      /* a query that the screen keeps failing sits out 2^5 - 1 blocks */
 };
 
 _Static_assert((int)KW_BLOCK_ROWS == KW_MARKED_COLUMNS, "marks cover a block");
@@ -75,11 +76,11 @@ double kw_screen_cost(const kw_isa *isa, const kw_search_job *job) {
     const double columns = (double)job->base.columns, rows = (double)kw_max(1, job->base.rows);
     const double coding =
         (kw_tile_width(isa) + 16) * (0.6 * columns + 16) * (1 + FRAME_ROWS / rows);
-    const double passes = 1 + fmin(1, KW_SCOUTED_POINTS * (double)job->k / rows);
     const double step =
         isa->tiles->largest_row_code == UINT8_MAX ? 0.15 : 0.22; /* 7 bits cost more */
-    return step * columns * passes + coding / (double)job->queries.rows +
-           kw_neighbour_cost(isa, job);
+    const double crowding = 1 + columns / 512; /* long rows' distances are more alike */
+    return step * columns + coding / (double)job->queries.rows +
+           crowding * kw_neighbour_cost(isa, job);
 }
 
 bool kw_screen_repays_sketch(const kw_isa *isa, const kw_search_job *job) {
@@ -103,6 +104,11 @@ void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
         screen->codes[form] = kw_codes_take(arena, &sketch->book, form, most_queries);
     screen->facts = kw_arena_take(arena, most_queries, sizeof *screen->facts);
     screen->queries = kw_arena_take(arena, most_queries, sizeof *screen->queries);
+    const int64_t reach =
+        kw_min(sketch->points, kw_min(exact->results->job->k, KW_MOST_SCOUTED / KW_SCOUTED_POINTS) *
+                                   KW_SCOUTED_POINTS);
+    screen->kept_count = kw_min(KEPT_SUMS, most_queries * reach);
+    screen->kept_sums = kw_arena_take(arena, screen->kept_count, sizeof(int32_t));
     screen->leaders = kw_arena_take(arena, most_queries * KW_LEADERS, sizeof(float));
     screen->active = kw_arena_take(arena, most_queries, sizeof *screen->active);
     screen->tests = kw_arena_take(arena, most_queries, sizeof *screen->tests);
@@ -112,6 +118,7 @@ void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
 
 void kw_screen_begin(kw_screen *screen) {
     const kw_results *results = screen->exact->results;
+    screen->kept_positions = (kw_range){0};
     for (int64_t first = 0; first < results->queries.count; first += KW_ENCODER_BATCH) {
         const int64_t count = kw_min(KW_ENCODER_BATCH, results->queries.count - first);
         const char *rows[KW_ENCODER_BATCH];
@@ -188,10 +195,23 @@ static bool admit(kw_screen *screen, int64_t slot) {
     return true;
 }
 
-int64_t kw_screen_block(kw_screen *screen, kw_range positions, int32_t *plain) {
+static void mark_block(kw_screen *screen, kw_range queries, int64_t active_count) {
+    const kw_range block = screen->block, slots = {0, active_count};
+    if (active_count < queries.count ||
+        kw_range_end(block) > kw_range_end(screen->kept_positions)) {
+        kw_nest_run(&screen->nest, screen, slots, block, screen->scratch);
+        return;
+    }
+    const int64_t width = screen->nest.tile->columns;
+    for (int64_t first = block.first; first < kw_range_end(block); first += width)
+        mark_survivors(screen, slots, (kw_range){first, width},
+                       (const char *)kw_kept_sums(screen, 0, first));
+}
+
+int64_t kw_screen_block(kw_screen *screen, kw_range queries, kw_range positions, int32_t *plain) {
     int64_t active_count = 0;
     int64_t plain_count = 0;
-    for (int32_t query = 0; query < screen->exact->results->queries.count; query++) {
+    for (int32_t query = (int32_t)queries.first; query < kw_range_end(queries); query++) {
         query_state *state = &screen->queries[query];
         if (state->rest > 0 || !renew_tests(screen, query)) {
             state->rest -= state->rest > 0;
@@ -207,7 +227,7 @@ int64_t kw_screen_block(kw_screen *screen, kw_range positions, int32_t *plain) {
         sketch->rechecks && active_count >= MANY_QUERIES
             ? kw_ceil_div(sketch->tile->columns * sketch->full.pitch, active_count)
             : 0;
-    kw_nest_run(&screen->nest, screen, (kw_range){0, active_count}, positions, screen->scratch);
+    mark_block(screen, queries, active_count);
 
     for (int64_t slot = 0; slot < active_count; slot++) {
         query_state *state = &screen->queries[screen->active[slot]];

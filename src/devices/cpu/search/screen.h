@@ -7,7 +7,7 @@
 #include "devices/cpu/search/sketch.h"
 
 /* For each neighbour, by kw_scout: about what one re-rank and its insertion cost, in byte tiles. */
-enum { KW_SCOUTED_POINTS = 256 };
+enum { KW_SCOUTED_POINTS = 256, KW_MOST_SCOUTED = 32 * KW_SCOUTED_POINTS };
 
 typedef struct kw_screen {
     const kw_sketch *sketch;
@@ -22,7 +22,12 @@ typedef struct kw_screen {
     kw_codes codes[KW_FORM_COUNT];
     kw_dot_query *facts;
     struct kw_screen_query *queries;
-    float *leaders; /* KW_LEADERS each, for kw_scout */
+
+    /* The latest scout's: */
+    kw_range kept_queries, kept_positions;
+    int32_t *kept_sums; /* (panels, queries, the tile's width) */
+    int64_t kept_count; /* that there is room for */
+    float *leaders;     /* KW_LEADERS for each query */
 
     /* For each query that screens the block in hand: */
     int32_t *active;
@@ -32,6 +37,13 @@ typedef struct kw_screen {
     kw_range block;
     int64_t foreseen_bytes; /* of a panel's full codes, for each query */
 } kw_screen;
+
+/* A tile's, from that slot of the kept queries and that position. */
+static inline int32_t *kw_kept_sums(const kw_screen *screen, int64_t slot, int64_t position) {
+    return screen->kept_sums +
+           (position - screen->kept_positions.first) * screen->kept_queries.count +
+           slot * screen->nest.tile->columns;
+}
 
 /* How many points a query must meet in plain tiles before its bound makes screening pay. */
 int64_t kw_screen_warm_up(const kw_isa *isa, const kw_search_job *job);
@@ -49,9 +61,9 @@ void kw_screen_init(kw_screen *screen, const kw_sketch *sketch, kw_exact *exact,
 /* Call whenever the results move to a new block of queries. */
 void kw_screen_begin(kw_screen *screen);
 
-/* Screens up to KW_BLOCK_ROWS positions, from a multiple of KW_MOST_TILE_COLUMNS. Lists in `plain`
- * the queries that it leaves to plain tiles, and returns their number. */
-int64_t kw_screen_block(kw_screen *screen, kw_range positions, int32_t *plain);
+/* Screens some queries at up to KW_BLOCK_ROWS positions, from a multiple of KW_MOST_TILE_COLUMNS.
+ * Lists in `plain` the queries that it leaves to plain tiles, and returns their number. */
+int64_t kw_screen_block(kw_screen *screen, kw_range queries, kw_range positions, int32_t *plain);
 
 /* Re-ranks the candidates that still wait. */
 void kw_screen_end(kw_screen *screen);

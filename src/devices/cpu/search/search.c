@@ -202,16 +202,35 @@ static void scan_block(const search_plan *plan, worker_state *worker, int64_t qu
     worker->plain_pairs += queries * rows;
 }
 
-static void search_block(const search_plan *plan, worker_state *worker, kw_range positions,
-                         bool screened) {
-    int64_t queries = worker->results.queries.count;
+static void search_block(const search_plan *plan, worker_state *worker, kw_range queries,
+                         kw_range positions, bool screened) {
+    int64_t left = queries.count;
     if (screened) {
-        queries = kw_screen_block(&worker->screen, positions, worker->plain_queries);
+        left = kw_screen_block(&worker->screen, queries, positions, worker->plain_queries);
     } else {
-        for (int32_t query = 0; query < queries; query++)
-            worker->plain_queries[query] = query;
+        for (int32_t i = 0; i < left; i++)
+            worker->plain_queries[i] = (int32_t)queries.first + i;
     }
-    scan_block(plan, worker, queries, positions);
+    scan_block(plan, worker, left, positions);
+    if (!plan->is_trial)
+        kw_progress_advance(plan->cpu->device.host.progress, queries.count * positions.count);
+}
+
+/* Searches the first of the positions behind a scout, and returns how many. */
+static int64_t search_scouted(const search_plan *plan, worker_state *worker, kw_range positions) {
+    const kw_range all = {0, worker->results.queries.count};
+    positions.count = kw_scout_reach(&worker->screen, positions.count);
+    if (positions.count == 0) return 0;
+    const int64_t party = kw_scout_party(&worker->screen, positions.count);
+    for (int64_t i = 0; i * party < all.count; i++) {
+        if (kw_progress_cancelled(plan->cpu->device.host.progress)) break;
+        const kw_range queries = kw_range_piece(all, i, party);
+        kw_scout(&worker->screen, queries, positions);
+        for (int64_t block = 0; block * KW_BLOCK_ROWS < positions.count; block++)
+            search_block(plan, worker, queries, kw_range_piece(positions, block, KW_BLOCK_ROWS),
+                         true);
+    }
+    return positions.count;
 }
 
 /* Takes the worker's queries past the positions. Their bounds may be tight already. */
@@ -222,17 +241,16 @@ static void search_positions(const search_plan *plan, worker_state *worker, kw_r
     int64_t warm_up = plan->sketch ? kw_screen_warm_up(plan->cpu->isa, plan->job) : positions.count;
     const bool screens = warm_up < positions.count;
     if (screens) kw_screen_begin(&worker->screen);
-    int64_t scouted = is_bounded ? KW_BLOCK_ROWS : 0;
-    if (screens && !is_bounded) scouted = kw_scout(&worker->screen, positions);
-    if (screens && scouted) warm_up = 0;
+    int64_t done = screens && !is_bounded ? search_scouted(plan, worker, positions) : 0;
+    if (screens && (is_bounded || done > 0)) warm_up = 0;
     /* Bounds tighten fastest at the start, so no block is longer than all before it. */
-    for (int64_t done = 0; done < positions.count && !kw_progress_cancelled(progress);) {
-        const int64_t wanted =
-            kw_clamp(done < warm_up ? warm_up - done : kw_max(done, scouted), 1, KW_BLOCK_ROWS);
+    while (done < positions.count && !kw_progress_cancelled(progress)) {
+        const int64_t wanted = done < warm_up ? warm_up - done : is_bounded ? KW_BLOCK_ROWS : done;
         const int64_t count =
-            kw_min(kw_round_up(wanted, KW_MOST_TILE_COLUMNS), positions.count - done);
-        search_block(plan, worker, (kw_range){positions.first + done, count}, done >= warm_up);
-        if (!plan->is_trial) kw_progress_advance(progress, queries * count);
+            kw_min(kw_round_up(kw_clamp(wanted, 1, KW_BLOCK_ROWS), KW_MOST_TILE_COLUMNS),
+                   positions.count - done);
+        search_block(plan, worker, (kw_range){0, queries},
+                     (kw_range){positions.first + done, count}, done >= warm_up);
         done += count;
     }
     if (screens) kw_screen_end(&worker->screen);
