@@ -79,6 +79,10 @@ static kw_status search_blocks(kw_rounds *rounds, kw_error *error) {
     return status;
 }
 
+static int64_t masked_bytes(const kw_search_job *job) {
+    return kw_round_up(job->base.rows, KW_TENSOR_TILE) * KW_SIZE_OF(float);
+}
+
 /* `sketch` may be NULL. */
 static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu_sketch *sketch,
                              kw_error *error) {
@@ -97,7 +101,7 @@ static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu
     }
     if (!sketch || !sketch->biases || !job->mask) return search_blocks(&rounds, error);
 
-    const int64_t bytes = kw_round_up(job->base.rows, KW_TENSOR_TILE) * KW_SIZE_OF(float);
+    const int64_t bytes = masked_bytes(job);
     void *masked = NULL;
     kw_status status = kw_gpu_allocate(gpu, bytes, &masked, error);
     if (status) return status;
@@ -118,7 +122,8 @@ static kw_status search_part(kw_gpu *gpu, const kw_search_job *job, kw_error *er
         kw_gpu_try_walk(gpu, job, kept ? &kept->boxes : NULL, &walked, error))
         return error->status;
     if (walked) return KW_OK;
-    if (kept && kept->codes) return search_with(gpu, job, kept, error);
+    const bool has_room = !job->mask || masked_bytes(job) <= kw_gpu_spare_bytes(gpu) / 2;
+    if (kept && kept->codes && has_room) return search_with(gpu, job, kept, error);
     /* The raw screen codes the base again for each of its tiles of queries. */
     const int64_t m = job->queries.rows;
     const bool can_be_raw = job->base.type != KW_F64;

@@ -122,12 +122,20 @@ static kw_status walk_some(const walk *self, int64_t done, int64_t turns, kw_wal
     if (launch(self->gpu, arguments, report, error)) return error->status;
     if (report->deferred == 0) return KW_OK;
 
-    job->tally->reranked += (int64_t)report->opened * KW_WARP;
-    arguments.order = arguments.deferred;
-    arguments.turns = report->deferred;
+    /* At worst each opens every group, and a launch then lasts ten times as long as is wanted. */
+    const double worst = arguments.tree.levels[0].groups * kw_group_time(job);
+    const int32_t count = report->deferred;
+    const int32_t most = (int32_t)fmin(
+        ceil(10 * LAUNCH_TIME / worst * KW_WARP * self->gpu->multiprocessors), MOST_TURNS);
     arguments.team = team_size(job->k);
     arguments.budget = INT32_MAX;
-    return launch(self->gpu, arguments, report, error);
+    for (int32_t first = 0; first < count; first += most) {
+        job->tally->reranked += (int64_t)report->opened * KW_WARP;
+        arguments.order = arguments.deferred + first;
+        arguments.turns = (int32_t)kw_min(most, count - first);
+        if (launch(self->gpu, arguments, report, error)) return error->status;
+    }
+    return KW_OK;
 }
 
 /* A launch whose matches overflow is redone with fewer queries. One query's always fit. */

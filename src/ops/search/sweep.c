@@ -61,10 +61,14 @@ static int64_t points_per_block(const kw_index *index, const kw_view *points) {
     const kw_view point = kw_view_slice(points, 0, 1);
     const int64_t sketch = index->method == KW_METHOD_AUTO ? 2 * index->columns : 0;
     const int64_t staged = kw_stream_weight(device, &point, KW_ADJACENT_COLUMNS);
-    /* The bound on memory has room for a sketch that is no larger than its points. */
-    const bool large =
-        device->table->search->likes_large_parts && staged == 0 && sketch <= kw_view_bytes(&point);
-    const int64_t most = (large ? kw_large_part_rows : kw_part_rows)(index->columns);
+    int64_t most = kw_part_rows(index->columns);
+    if (device->table->search->likes_large_parts) {
+        /* The bound on memory has room for one copy of the points: their padded codes, their boxes,
+         * or else the staged block. Beside that, boxes of f64 need a smaller one. */
+        if (staged == 0 && 2 * kw_round_up(index->columns, 8) <= kw_view_bytes(&point))
+            most = kw_large_part_rows(index->columns);
+        if (staged > 0 && points->type == KW_F64) most = kw_part_rows(2 * index->columns);
+    }
     return even_rows(points->shape[0], kw_min(most, kw_stream_room(device) / 4 * 3 /
                                                         kw_size_sum(staged, sketch + 32)));
 }

@@ -45,6 +45,12 @@ static double strays(int64_t row, int64_t column) {
     return row < 30000 && row % 40 == 0 ? odd[row / 40 % 5] : uniform(row, column) - 0.5;
 }
 
+/* A third of the first 30,000 rows are zero, and a few are tiny. */
+static double padded(int64_t row, int64_t column) {
+    const double size = row >= 30000 ? 1 : row % 3 == 0 ? 0 : row % 500 == 1 ? 1e-20 : 1;
+    return size * (uniform(row, column) - 0.2);
+}
+
 /* A quarter of the points lie too close together for f16 to tell apart. */
 static double one_tight_cluster(int64_t row, int64_t column) {
     return row % 4 == 0 ? 3 + 1e-5 * uniform(row, column) : uniform(row, column);
@@ -244,6 +250,7 @@ static void awkward_bases_stay_on_the_screen(void **state) {
     (void)state;
     check((scenario){sorted, KW_EUCLIDEAN, 30000, 70, 16, 10, .expected = SCREEN_ALONE});
     check((scenario){strays, KW_EUCLIDEAN, 30000, 70, 16, 10, .expected = SCREEN_ALONE});
+    check((scenario){padded, KW_COSINE, 30000, 70, 20, 10, .expected = SCREEN_ALONE});
     check((scenario){strays, KW_COSINE, 30000, 70, 16, 10, .expected = SCREEN_ALONE});
     check((scenario){uniform, KW_DOT, 30000, 70, 16, 10, .masked = true, .expected = SCREEN_ALONE});
 }

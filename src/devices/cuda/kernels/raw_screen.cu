@@ -35,8 +35,15 @@ struct Terms {
     float bias, factor;
 };
 
+/* Codes of zero may also stand for a point that is only tiny. */
+__device__ __forceinline__ bool is_zero(const kw_matrix &base, int row) {
+    bool all = true;
+    visit_runs<4>(base, kw_matrix_row(&base, row), 0, 1, [&](double x, int64_t) { all &= x == 0; });
+    return all;
+}
+
 /* docs/cuda.md derives these. The error is not measured, but is the most that rounding can make. */
-__device__ Terms terms_of(const Round &round, float summed_squares) {
+__device__ Terms terms_of(const Round &round, int row, float summed_squares) {
     const int64_t columns = round.base.columns;
     const double slack = score_slack(columns) / 2, squares = summed_squares;
     const double length = sqrt(squares * (1 + slack));
@@ -48,6 +55,7 @@ __device__ Terms terms_of(const Round &round, float summed_squares) {
         return {point_bias(round.metric, columns, squares * (1 - slack), error), 1};
 
     const double least = sqrt(squares * (1 - slack)), scale = round.frame.scales->scale;
+    if (squares == 0 && is_zero(round.base, row)) return {point_bias(KW_COSINE, columns, 0, 0), 0};
     if (may_be_clamped || 4 * error > least) return {INFINITY, 0};
     const double turn = error / (least - error / 2), stretch = slack + 0x1p-23;
     return {
@@ -196,7 +204,7 @@ struct Strip {
                 squares[band] += __shfl_xor_sync(ALL_LANES, squares[band], gap);
             if (band == lane() % QUAD) own_squares = squares[band];
         }
-        const Terms own = is_wanted ? terms_of(round, own_squares) : Terms{-INFINITY, 0};
+        const Terms own = is_wanted ? terms_of(round, own_row, own_squares) : Terms{-INFINITY, 0};
 #pragma unroll
         for (int c = 0; c < Core::COLUMNS; c++) {
             const int owner = tensor_column(c) % 8 * QUAD + c / 2;
