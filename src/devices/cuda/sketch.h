@@ -2,8 +2,8 @@
 #ifndef KW_DEVICES_CUDA_SKETCH_H
 #define KW_DEVICES_CUDA_SKETCH_H
 
-#include "devices/cuda/boxes.h"
 #include "devices/cuda/kernels/search.h"
+#include "devices/cuda/search/boxes.h"
 
 /* The device's kw_sketch. Its arrays share one allocation on the GPU. */
 typedef struct kw_gpu_sketch {

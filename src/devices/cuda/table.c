@@ -8,7 +8,7 @@
 #include "devices/cuda/kmeans/kmeans.h"
 #include "devices/cuda/networks.h"
 #include "devices/cuda/product.h"
-#include "devices/cuda/search.h"
+#include "devices/cuda/search/search.h"
 
 /* Also takes a half-open GPU, which has no table yet. */
 static void close_gpu(kw_device *device) {

@@ -1,4 +1,4 @@
-#include "devices/cuda/guess.h"
+#include "devices/cuda/search/guess.h"
 
 #include "devices/cuda/kernels/search.h"
 

@@ -1,4 +1,4 @@
-#include "devices/cuda/screen.h"
+#include "devices/cuda/search/screen.h"
 
 #include "devices/cuda/hopper.h"
 

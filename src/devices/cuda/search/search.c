@@ -1,10 +1,10 @@
 /* Plans a search of one part: whether to screen, its working memory, and its blocks of queries. */
-#include "devices/cuda/search.h"
+#include "devices/cuda/search/search.h"
 
-#include "devices/cuda/rounds.h"
-#include "devices/cuda/short_base.h"
+#include "devices/cuda/search/rounds.h"
+#include "devices/cuda/search/short_base.h"
+#include "devices/cuda/search/walk.h"
 #include "devices/cuda/sketch.h"
-#include "devices/cuda/walk.h"
 
 /* For the queries of a block. A masked part's biases take up to 64 MiB more. */
 static const int64_t WORKING_BYTES = 100 * KW_MIB;

@@ -1,6 +1,6 @@
 /* Builds a tree of boxes over a part of few columns, on the GPU. */
-#ifndef KW_DEVICES_CUDA_BOXES_H
-#define KW_DEVICES_CUDA_BOXES_H
+#ifndef KW_DEVICES_CUDA_SEARCH_BOXES_H
+#define KW_DEVICES_CUDA_SEARCH_BOXES_H
 
 #include "devices/cuda/gpu.h"
 #include "devices/cuda/kernels/boxes.h"

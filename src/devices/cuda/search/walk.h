@@ -1,8 +1,8 @@
 /* Searches a part through its boxes, where that is quicker than scanning it. */
-#ifndef KW_DEVICES_CUDA_WALK_H
-#define KW_DEVICES_CUDA_WALK_H
+#ifndef KW_DEVICES_CUDA_SEARCH_WALK_H
+#define KW_DEVICES_CUDA_SEARCH_WALK_H
 
-#include "devices/cuda/boxes.h"
+#include "devices/cuda/search/boxes.h"
 #include "devices/search.h"
 
 /* Builds boxes for an index to keep, or leaves them zeroed if they would not serve it. */

@@ -1,6 +1,6 @@
 /* Searches whose base is so short that lists would cost more than the pairs themselves. */
-#ifndef KW_DEVICES_CUDA_SHORT_BASE_H
-#define KW_DEVICES_CUDA_SHORT_BASE_H
+#ifndef KW_DEVICES_CUDA_SEARCH_SHORT_BASE_H
+#define KW_DEVICES_CUDA_SEARCH_SHORT_BASE_H
 
 #include "devices/cuda/gpu.h"
 #include "devices/search.h"

@@ -1,6 +1,6 @@
-#include "devices/cuda/short_base.h"
+#include "devices/cuda/search/short_base.h"
 
-#include "devices/cuda/rounds.h"
+#include "devices/cuda/search/rounds.h"
 
 /* Each pair is ranked against these, and about k / sampled of them then against each other. */
 static int32_t sampled_of(const kw_search_job *job) {

@@ -1,10 +1,10 @@
-#include "devices/cuda/walk.h"
+#include "devices/cuda/search/walk.h"
 
 #include <assert.h>
 #include <math.h>
 #include <stddef.h>
 
-#include "devices/cuda/walk_costs.h"
+#include "devices/cuda/search/walk_costs.h"
 
 enum {
     SHARED_BYTES = 64 * 1024, /* that a block may take on any GPU */

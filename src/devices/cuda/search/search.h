@@ -1,6 +1,6 @@
 /* Exact search on a GPU; docs/cuda.md describes the method. */
-#ifndef KW_DEVICES_CUDA_SEARCH_H
-#define KW_DEVICES_CUDA_SEARCH_H
+#ifndef KW_DEVICES_CUDA_SEARCH_SEARCH_H
+#define KW_DEVICES_CUDA_SEARCH_SEARCH_H
 
 #include "devices/search.h"
 

@@ -1,4 +1,4 @@
-#include "devices/cuda/walk_costs.h"
+#include "devices/cuda/search/walk_costs.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
-#include "devices/cuda/rounds.h"
+#include "devices/cuda/search/rounds.h"
 
 #include <assert.h>
 
-#include "devices/cuda/screen.h"
+#include "devices/cuda/search/screen.h"
 
 enum {
     LEAST_CAPACITY = 512,

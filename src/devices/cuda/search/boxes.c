@@ -1,4 +1,4 @@
-#include "devices/cuda/boxes.h"
+#include "devices/cuda/search/boxes.h"
 
 enum { SLABS = KW_BOX_TILE / KW_BOX_CHUNK }; /* that a stage cuts each segment into */
 

@@ -1,7 +1,7 @@
 /* Sizes a round that takes a whole part at once, under thresholds guessed from a sample of it. A
  * wrong guess is found out, and costs only time. */
-#ifndef KW_DEVICES_CUDA_GUESS_H
-#define KW_DEVICES_CUDA_GUESS_H
+#ifndef KW_DEVICES_CUDA_SEARCH_GUESS_H
+#define KW_DEVICES_CUDA_SEARCH_GUESS_H
 
 #include "devices/cuda/gpu.h"
 #include "devices/search.h"

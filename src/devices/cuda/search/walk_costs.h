@@ -1,6 +1,6 @@
 /* What boxes and the scan cost, in nanoseconds. The figures are fitted to an H200. */
-#ifndef KW_DEVICES_CUDA_WALK_COSTS_H
-#define KW_DEVICES_CUDA_WALK_COSTS_H
+#ifndef KW_DEVICES_CUDA_SEARCH_WALK_COSTS_H
+#define KW_DEVICES_CUDA_SEARCH_WALK_COSTS_H
 
 #include "devices/cuda/gpu.h"
 #include "devices/search.h"

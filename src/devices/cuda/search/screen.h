@@ -1,6 +1,6 @@
 /* Launches a round's scoring, on the nest that suits its queries and the GPU. */
-#ifndef KW_DEVICES_CUDA_SCREEN_H
-#define KW_DEVICES_CUDA_SCREEN_H
+#ifndef KW_DEVICES_CUDA_SEARCH_SCREEN_H
+#define KW_DEVICES_CUDA_SEARCH_SCREEN_H
 
 #include "devices/cuda/gpu.h"
 #include "devices/cuda/kernels/search.h"

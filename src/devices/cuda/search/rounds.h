@@ -1,9 +1,9 @@
 /* Folds one part into the results of one block of queries: in one round if it can guess their
  * thresholds, and otherwise in rounds over growing slices. */
-#ifndef KW_DEVICES_CUDA_ROUNDS_H
-#define KW_DEVICES_CUDA_ROUNDS_H
+#ifndef KW_DEVICES_CUDA_SEARCH_ROUNDS_H
+#define KW_DEVICES_CUDA_SEARCH_ROUNDS_H
 
-#include "devices/cuda/guess.h"
+#include "devices/cuda/search/guess.h"
 #include "devices/cuda/sketch.h"
 
 /* Steps of a fold in one plain launch: a GPU with slow f64 takes a few tenths of a second. */
