@@ -40,7 +40,7 @@ find_package(Threads REQUIRED)
 # Through the public interface.
 foreach(name
     devices/cpu/processor
-    devices/cuda/boxed
+    devices/cuda/hopper
     devices/cuda/boxes
     devices/cuda/kmeans
     devices/cuda/products

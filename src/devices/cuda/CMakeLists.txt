@@ -1,7 +1,7 @@
 # The host code always builds. The kernels need nvcc, and are embedded as one fatbin a module.
 set(modules copy frame plain raw_screen screen settle short_base sketch)
 list(APPEND modules cells gather smallest)
-list(APPEND modules boxed_conv boxed_gemm conv gemm untiled)
+list(APPEND modules hopper_conv hopper_gemm conv gemm untiled)
 list(APPEND modules boxes_build boxes_walk)
 list(APPEND modules kmeans_assign kmeans_judge kmeans_narrow kmeans_rank)
 list(APPEND modules kmeans_costs kmeans_group kmeans_ledger kmeans_means)
@@ -14,7 +14,7 @@ set(KW_CUDA_ARCHITECTURES "75-real;80-real;90" CACHE STRING
     "Compute capabilities: N-real for machine code, N-virtual for PTX, N for both")
 
 set(sources cuda.c driver.c gpu.c hopper.c kernel.c launch.c sketch.c table.c)
-list(APPEND sources boxed.c conv.c gemm.c product.c)
+list(APPEND sources hopper_products.c conv.c gemm.c product.c)
 foreach(name boxes guess rounds screen search short_base walk walk_costs)
   list(APPEND sources search/${name}.c)
 endforeach()
@@ -95,7 +95,7 @@ foreach(architecture IN LISTS KW_CUDA_ARCHITECTURES)
 endforeach()
 
 if(has_wgmma)
-  list(APPEND templates boxed_32_90a)
+  list(APPEND templates hopper_32_90a)
 endif()
 
 # Before CMake 3.20, only Ninja can read nvcc's own list of headers.

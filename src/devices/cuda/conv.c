@@ -1,7 +1,7 @@
 /* Convolution, and its filters' gradient. */
 #include <inttypes.h>
 
-#include "devices/cuda/boxed.h"
+#include "devices/cuda/hopper_products.h"
 #include "devices/cuda/product.h"
 
 static kw_status check_sides(const kw_device *device, const kw_patches *p, kw_error *error) {
@@ -29,8 +29,8 @@ static kw_status convolve(kw_device *device, const kw_conv_job *job, kw_error *e
     const int64_t tiles =
         kw_ceil_div(windows, kw_block_windows(p)) * kw_ceil_div(job->filter_count, KW_TENSOR_TILE);
     kw_extent box;
-    if (kw_boxes_suit_conv(gpu, job, tiles, &box))
-        return KW_ON_GPU(gpu, error, kw_convolve_boxed(gpu, job, box, error));
+    if (kw_hopper_suits_conv(gpu, job, tiles, &box))
+        return KW_ON_GPU(gpu, error, kw_convolve_on_hopper(gpu, job, box, error));
     return KW_ON_GPU(
         gpu, error,
         kw_gpu_launch_tiles(gpu, KW_KERNEL_convolve_f16, core, tiles, &arguments, error));

@@ -26,11 +26,11 @@
     X(conv, filter_gradient_f16)                                                                   \
     X(conv, filter_gradient_f32)                                                                   \
     X(conv, filter_gradient_f64)                                                                   \
-    X(boxed_gemm, boxed_gemm)                                                                      \
-    X(boxed_gemm, boxed_gemm_a_turned)                                                             \
-    X(boxed_gemm, boxed_gemm_b_turned)                                                             \
-    X(boxed_gemm, boxed_gemm_both_turned)                                                          \
-    X(boxed_conv, boxed_conv)                                                                      \
+    X(hopper_gemm, hopper_gemm)                                                                    \
+    X(hopper_gemm, hopper_gemm_a_turned)                                                           \
+    X(hopper_gemm, hopper_gemm_b_turned)                                                           \
+    X(hopper_gemm, hopper_gemm_both_turned)                                                        \
+    X(hopper_conv, hopper_conv)                                                                    \
     X(untiled, dots_f32)                                                                           \
     X(untiled, dots_f64)                                                                           \
     X(untiled, pack)                                                                               \

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <inttypes.h>
 
-#include "devices/cuda/boxed.h"
+#include "devices/cuda/hopper_products.h"
 
 enum {
     TILE = KW_TENSOR_TILE,
@@ -141,8 +141,8 @@ static kw_status launch_tiles(kw_gpu *gpu, kw_gpu_product *p, kw_error *error) {
     kw_scratch copies[2] = {0};
     kw_status status = pack_ahead(gpu, p, &p->a, p->m, &copies[0], error);
     if (!status && !gathers) status = pack_ahead(gpu, p, &p->b, p->n, &copies[1], error);
-    if (!status && kw_boxes_suit_product(gpu, p))
-        status = kw_multiply_boxed(gpu, p, error);
+    if (!status && kw_hopper_suits_product(gpu, p))
+        status = kw_multiply_on_hopper(gpu, p, error);
     else if (!status)
         status =
             kw_gpu_launch_tiles(gpu, gathers ? KW_KERNEL_filter_gradient_f16 : KW_KERNEL_gemm_f16,

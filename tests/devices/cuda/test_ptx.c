@@ -164,7 +164,7 @@ static void hoppers_kernels_assemble(void **state) {
         if (i == 5) add_chain(&finish, 100);
         const kw_pairwise_recipe recipe = {&step.program, 0, i % 2 ? KW_STEP_SQDIST : KW_STEP_DOT,
                                            &finish.program, collects[i]};
-        const kw_splice splice = kw_pairs_splice(&recipe, KW_PAIRS_BOXED, 90);
+        const kw_splice splice = kw_pairs_splice(&recipe, KW_PAIRS_HOPPER, 90);
         assert_string_equal(splice.settings[0].name, "unrolls");
         assert_int_equal(splice.settings[0].value, i < 4);
         assemble(splice);

@@ -4,12 +4,12 @@
 #include "devices/cuda/hopper.h"
 
 static void lay_out_side(kw_arena *arena, const kw_pairwise_recipe *recipe,
-                         const kw_pairwise_job *job, const kw_side *side, bool boxed,
+                         const kw_pairwise_job *job, const kw_side *side, bool on_hopper,
                          kw_packed_cells *cells) {
     const bool splits = kw_pairs_template_of(recipe) == KW_PAIRS_PRODUCTS;
     const bool centres_differ = splits && recipe->form == KW_STEP_SQDIST && job->columns.cell_batch;
     cells->batches = side->cell_batch || centres_differ ? job->batches : 1;
-    cells->pitch = kw_round_up(side->count, boxed ? KW_TENSOR_TILE : KW_PATCH);
+    cells->pitch = kw_round_up(side->count, on_hopper ? KW_TENSOR_TILE : KW_PATCH);
     const int64_t points = kw_size_product(cells->batches, cells->pitch);
     cells->panels = kw_arena_take(arena, points, job->depth * kw_type_size(recipe->step->type));
     if (!splits) return;
@@ -22,8 +22,8 @@ static void lay_out_side(kw_arena *arena, const kw_pairwise_recipe *recipe,
 static void lay_out(kw_gpu_packing *packing, const kw_pairwise_recipe *recipe,
                     const kw_pairwise_job *job) {
     kw_arena arena = {packing->memory, 0};
-    lay_out_side(&arena, recipe, job, &job->rows, packing->is_boxed, &packing->rows);
-    lay_out_side(&arena, recipe, job, &job->columns, packing->is_boxed, &packing->columns);
+    lay_out_side(&arena, recipe, job, &job->rows, packing->takes_hopper, &packing->rows);
+    lay_out_side(&arena, recipe, job, &job->columns, packing->takes_hopper, &packing->columns);
     packing->bytes = arena.bytes;
 }
 
@@ -52,7 +52,7 @@ kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pa
     if (*job->packing) return KW_OK;
     kw_gpu_packing *packing = kw_allocate_zeroed(gpu->device.host.memory, sizeof *packing, error);
     if (!packing) return KW_NO_MEMORY;
-    packing->is_boxed = kw_pairs_suit_boxes(gpu, recipe, job);
+    packing->takes_hopper = kw_pairs_suit_boxes(gpu, recipe, job);
     lay_out(packing, recipe, job);
     kw_status status = kw_gpu_allocate(gpu, packing->bytes, &packing->memory, error);
     if (!status) {
@@ -70,7 +70,7 @@ kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pa
 /* wgmma gives a thread rows r, r + 8, r + 64 and r + 72 of a tile, and columns c, c + 1, c + 8 and
  * c + 9 of each 16. A box orders its points so that those are adjacent ones, and form a patch. */
 kw_status kw_gpu_map_halves(const kw_gpu *gpu, const kw_gpu_packing *packing, int64_t depth,
-                            kw_boxed_pairs_arguments *boxed, kw_error *error) {
+                            kw_hopper_pairs_arguments *on_hopper, kw_error *error) {
     const kw_packed_cells *a = &packing->rows, *b = &packing->columns;
     const int64_t chunks = 2 * (int64_t)kw_half_chunks(depth), point = chunks * KW_CHUNK_BYTES;
     const kw_map_axis halves = {chunks * KW_TENSOR_CHUNK, 0, KW_HOPPER_DEPTH, 1};
@@ -86,9 +86,9 @@ kw_status kw_gpu_map_halves(const kw_gpu *gpu, const kw_gpu_packing *packing, in
         {2, 2 * point, 2, 1},
         {b->batches * b->pitch / 16, 16 * point, KW_TENSOR_TILE / 16, 1}};
     const kw_status status =
-        kw_hopper_map(gpu, a->halves, KW_COUNT_OF(rows), rows, &boxed->rows, error);
+        kw_hopper_map(gpu, a->halves, KW_COUNT_OF(rows), rows, &on_hopper->rows, error);
     if (status) return status;
-    return kw_hopper_map(gpu, b->halves, KW_COUNT_OF(columns), columns, &boxed->columns, error);
+    return kw_hopper_map(gpu, b->halves, KW_COUNT_OF(columns), columns, &on_hopper->columns, error);
 }
 
 void kw_gpu_unpack(kw_device *device, kw_packing *kept) {

@@ -10,7 +10,7 @@
 typedef struct kw_gpu_packing {
     void *memory;
     int64_t bytes;
-    bool is_boxed; /* laid out for KW_PAIRS_BOXED too */
+    bool takes_hopper; /* laid out for KW_PAIRS_HOPPER too */
     kw_packed_cells rows, columns;
 } kw_gpu_packing;
 
@@ -18,9 +18,9 @@ typedef struct kw_gpu_packing {
 kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pairwise_job *job,
                       kw_error *error);
 
-/* Sets the maps, for a packing that `is_boxed`. */
+/* Sets the maps, for a packing that `takes_hopper`. */
 kw_status kw_gpu_map_halves(const kw_gpu *gpu, const kw_gpu_packing *packing, int64_t depth,
-                            kw_boxed_pairs_arguments *boxed, kw_error *error);
+                            kw_hopper_pairs_arguments *on_hopper, kw_error *error);
 
 void kw_gpu_unpack(kw_device *device, kw_packing *kept);
 

@@ -241,9 +241,9 @@ static void write_marker(const kw_splice *splice, const kw_marker *marker, kw_te
     if (kw_marker_is(marker, "close")) write_close(&ptx);
 }
 
-/* steps.cu unrolls the step, and boxed.cu the finish. */
+/* steps.cu unrolls the step, and hopper.cu the finish. */
 static bool unrolls(const kw_pairwise_recipe *recipe, kw_pairs_template kind) {
-    if (kind != KW_PAIRS_BOXED) return kind == KW_PAIRS_UNROLLED;
+    if (kind != KW_PAIRS_HOPPER) return kind == KW_PAIRS_UNROLLED;
     return kw_ptx_unrolls(recipe->finish, KW_TENSOR_TILE) && !kw_ptx_has_rare(recipe->finish);
 }
 
@@ -252,7 +252,7 @@ kw_splice kw_pairs_splice(const kw_pairwise_recipe *recipe, kw_pairs_template ki
     static const char *const NAMES[] = {
         [KW_PAIRS_DIRECT] = "direct",     [KW_PAIRS_STAGED] = "staged",
         [KW_PAIRS_STEPS] = "steps",       [KW_PAIRS_UNROLLED] = "steps",
-        [KW_PAIRS_PRODUCTS] = "products", [KW_PAIRS_BOXED] = "boxed"};
+        [KW_PAIRS_PRODUCTS] = "products", [KW_PAIRS_HOPPER] = "hopper"};
     return (kw_splice){.name = NAMES[kind],
                        .type = recipe->finish->type,
                        .capability = capability,

@@ -12,7 +12,7 @@ typedef enum {
     KW_PAIRS_STEPS,
     KW_PAIRS_UNROLLED,
     KW_PAIRS_PRODUCTS,
-    KW_PAIRS_BOXED /* the same folds, on a GPU that `is_hopper` */
+    KW_PAIRS_HOPPER /* the same folds, on a GPU that `is_hopper` */
 } kw_pairs_template;
 
 /* One that takes any job. */

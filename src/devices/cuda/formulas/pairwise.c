@@ -12,7 +12,7 @@ enum { MOST_DEPTH = 1 << 25 };
 
 /* Each is compiled when a job first needs it. Lists of the k > 1 smallest are kept by kw_smallest,
  * behind the one that stores each value. */
-typedef enum { FUSED, FOR_MANY, BOXED, STORING, VARIANTS } variant;
+typedef enum { FUSED, FOR_MANY, ON_HOPPER, STORING, VARIANTS } variant;
 
 typedef struct pairwise_kernel {
     const kw_pairwise_recipe *recipe;
@@ -68,13 +68,13 @@ static const kw_gpu_packing *packing_of(const kw_pairwise_job *job) {
 
 static variant variant_for(const kw_pairwise_recipe *recipe, const kw_pairwise_job *job) {
     if (kw_keeps_lists(recipe, job)) return STORING;
-    if (recipe->step && packing_of(job)->is_boxed) return BOXED;
+    if (recipe->step && packing_of(job)->takes_hopper) return ON_HOPPER;
     const bool differs = kw_pairs_template_for_many(recipe) != kw_pairs_template_of(recipe);
     return differs && kw_has_many_pairs(job) ? FOR_MANY : FUSED;
 }
 
 static kw_pairs_template latest_kind(const pairwise_kernel *kernel) {
-    if (kernel->latest == BOXED) return KW_PAIRS_BOXED;
+    if (kernel->latest == ON_HOPPER) return KW_PAIRS_HOPPER;
     return kernel->latest == FOR_MANY ? kw_pairs_template_for_many(kernel->recipe)
                                       : kw_pairs_template_of(kernel->recipe);
 }
@@ -91,7 +91,7 @@ static void describe(kw_device *device, const kw_runnable *made, kw_text *text) 
         [KW_PAIRS_STEPS] = "tiles of 128 x 128 folds, from shared memory",
         [KW_PAIRS_UNROLLED] = "tiles of 128 x 128 folds, from shared memory, 8 depths at a time",
         [KW_PAIRS_PRODUCTS] = "tiles of 128 x 128 on the tensor cores, from split f16 operands",
-        [KW_PAIRS_BOXED] = "tiles of 256 x 128 on Hopper's tensor cores, from split f16 operands"};
+        [KW_PAIRS_HOPPER] = "tiles of 256 x 128 on Hopper's tensor cores, from split f16 operands"};
     const pairwise_kernel *kernel = made;
     const kw_splice splice = latest_splice(kw_gpu_of(device), kernel);
     kw_text_add(text, "  %s\n", METHODS[latest_kind(kernel)]);
@@ -179,18 +179,18 @@ static kw_status launch_pairs(pairwise_run *run, int64_t groups, int64_t spans, 
     kw_gpu *gpu = run->gpu;
     kw_compiled *compiled = &run->kernel->variants[run->kernel->latest];
     const kw_splice splice = latest_splice(gpu, run->kernel);
-    if (run->kernel->latest != BOXED) {
+    if (run->kernel->latest != ON_HOPPER) {
         const kw_grid grid = {{groups, spans}, run->tiling.threads, run->tiling.shared_bytes};
         return kw_compiled_launch(gpu, compiled, &splice, grid, &run->words, &run->pairs, error);
     }
-    kw_boxed_pairs_arguments boxed = {
+    kw_hopper_pairs_arguments on_hopper = {
         .pairs = run->pairs, .groups = (int32_t)groups, .spans = (int32_t)spans};
     const kw_status status =
-        kw_gpu_map_halves(gpu, packing_of(run->job), run->job->depth, &boxed, error);
+        kw_gpu_map_halves(gpu, packing_of(run->job), run->job->depth, &on_hopper, error);
     if (status) return status;
     kw_grid grid = kw_grid_hopper(gpu, groups * spans);
-    grid.shared_bytes -= KW_BOXED_SPARE_BYTES;
-    return kw_compiled_launch(gpu, compiled, &splice, grid, &run->words, &boxed, error);
+    grid.shared_bytes -= KW_HOPPER_SPARE_BYTES;
+    return kw_compiled_launch(gpu, compiled, &splice, grid, &run->words, &on_hopper, error);
 }
 
 static kw_status launch(pairwise_run *run, int64_t groups, int64_t rows, kw_error *error) {

@@ -33,7 +33,7 @@ static int32_t shape_block(kw_tiling *tiling, const kw_gpu *gpu, kw_pairs_templa
         tiling->tile_rows = KW_FLAT_THREADS * KW_PATCH;
         return KW_STAGED_COLUMNS;
     }
-    if (kind == KW_PAIRS_BOXED) {
+    if (kind == KW_PAIRS_HOPPER) {
         tiling->tile_rows = KW_HOPPER_ROWS;
         return KW_TENSOR_TILE;
     }
@@ -100,7 +100,7 @@ kw_tiling kw_tiling_of(const kw_gpu *gpu, const kw_pairwise_recipe *recipe, kw_p
     const int64_t group_rows = kw_min(tiling.tile_rows, job->rows.count);
     tiling.batch_groups = kw_ceil_div(job->rows.count, tiling.tile_rows);
     const int64_t groups = job->batches * tiling.batch_groups;
-    const bool splits_cells = kind == KW_PAIRS_PRODUCTS || kind == KW_PAIRS_BOXED;
+    const bool splits_cells = kind == KW_PAIRS_PRODUCTS || kind == KW_PAIRS_HOPPER;
     const double step_work = splits_cells ? 0.5 : (double)costs[0];
     tiling.pair_work = step_work * (double)job->depth + (double)costs[1];
 

@@ -9,7 +9,7 @@
 /* A group is a tile of one batch's rows. A launch takes `groups` of them against `width` columns,
  * and has a block for each group and each `span` of those columns. */
 typedef struct kw_tiling {
-    int32_t threads, shared_bytes; /* but for KW_PAIRS_BOXED, which has Hopper's grid */
+    int32_t threads, shared_bytes; /* but for KW_PAIRS_HOPPER, which has Hopper's grid */
     int32_t tile_rows, span;
     int64_t batch_groups, groups, width;
     int64_t rows; /* at most, in a launch */
@@ -19,7 +19,7 @@ typedef struct kw_tiling {
 /* Whether the job is large enough for kw_pairs_template_for_many. */
 bool kw_has_many_pairs(const kw_pairwise_job *job);
 
-/* Whether it fills the GPU with KW_PAIRS_BOXED's tiles. Jobs that share a packing agree on it. */
+/* Whether it fills the GPU with KW_PAIRS_HOPPER's tiles. Jobs that share a packing agree on it. */
 bool kw_pairs_suit_boxes(const kw_gpu *gpu, const kw_pairwise_recipe *recipe,
                          const kw_pairwise_job *job);
 

@@ -14,8 +14,8 @@ enum {
     KW_STEP_THREADS = 256,   /* of a block of steps.cu */
     KW_STAGED_COLUMNS = 256, /* that staged.cu holds at a time: as many as a sum may run over */
     KW_STAGED_FEATURES = 16, /* of each, at most */
-    KW_BOXED_SPARE_BYTES = 32768, /* of KW_HOPPER_BYTES, which boxed.cu leaves to L1 */
-    KW_PITCH_UNIT = 256,          /* KW_FEATURE_PADDING */
+    KW_HOPPER_SPARE_BYTES = 32768, /* of KW_HOPPER_BYTES, which hopper.cu leaves to L1 */
+    KW_PITCH_UNIT = 256,           /* KW_FEATURE_PADDING */
     KW_PARAMETER_WORDS = 320
 };
 
@@ -52,7 +52,7 @@ typedef struct kw_map_arguments {
 } kw_map_arguments;
 
 /* A side's cells as the templates read them. `pitch` is the count of points, rounded up to
- * KW_PATCH, or for boxed.cu to KW_TENSOR_TILE. */
+ * KW_PATCH, or for hopper.cu to KW_TENSOR_TILE. */
 typedef struct kw_packed_cells {
     int64_t batches; /* 1 if all batches share them */
     int64_t pitch;
@@ -94,12 +94,12 @@ typedef struct kw_pairs_arguments {
     kw_totals totals;
 } kw_pairs_arguments;
 
-/* The blocks of boxed.cu share out those of such a grid, of `groups` x `spans`. */
-typedef struct kw_boxed_pairs_arguments {
+/* The blocks of hopper.cu share out those of such a grid, of `groups` x `spans`. */
+typedef struct kw_hopper_pairs_arguments {
     kw_pairs_arguments pairs;
     int32_t groups, spans;
     kw_tensor_map rows, columns; /* of the halves, as formulas/packing.c orders them */
-} kw_boxed_pairs_arguments;
+} kw_hopper_pairs_arguments;
 
 /* Block b merges segment b % segments of row b / segments into list b. */
 typedef struct kw_smallest_arguments {

@@ -1,5 +1,7 @@
 #include "devices/cuda/search/short_base.h"
 
+#include <assert.h>
+
 #include "devices/cuda/search/rounds.h"
 
 /* Each pair is ranked against these, and about k / sampled of them then against each other. */
@@ -27,10 +29,10 @@ bool kw_gpu_base_is_short(const kw_gpu *gpu, const kw_search_job *job) {
 
 kw_status kw_gpu_search_short(kw_gpu *gpu, const kw_search_job *job, kw_error *error) {
     const int64_t points = job->base.rows;
+    assert(points > 0);
     const int64_t each = kw_max(1, KW_FLAT_THREADS / points);
     const int64_t threads = kw_min(kw_round_up(each * points, KW_WARP), KW_SHORT_THREADS);
-    const int64_t block =
-        kw_max(1, KW_PLAIN_WORK / kw_size_product(points, job->base.columns + points + 64));
+    const int64_t block = kw_max(1, KW_PLAIN_WORK / points / (job->base.columns + points + 64));
     kw_short_arguments arguments = {kw_rounds_arguments(job), (int32_t)each, sampled_of(job)};
     kw_round_arguments *round = &arguments.round;
     for (int64_t first = 0; first < job->queries.rows; first += block) {

@@ -1,4 +1,4 @@
-#include "devices/cuda/boxed.h"
+#include "devices/cuda/hopper_products.h"
 
 #include "devices/cuda/hopper.h"
 
@@ -74,7 +74,7 @@ static bool can_finish(const kw_gpu_product *p) {
            (!bias->data || bias->row_stride == 0 || bias->column_stride == 0);
 }
 
-bool kw_boxes_suit_product(const kw_gpu *gpu, const kw_gpu_product *p) {
+bool kw_hopper_suits_product(const kw_gpu *gpu, const kw_gpu_product *p) {
     if (!gpu->is_hopper || p->terms != KW_TERMS_PRODUCTS || p->a.operand.type != KW_F16 ||
         p->sums != KW_F32 || p->runs > 1 || !can_finish(p))
         return false;
@@ -82,18 +82,18 @@ bool kw_boxes_suit_product(const kw_gpu *gpu, const kw_gpu_product *p) {
            is_quicker(gpu, product_tiles(p, KW_HOPPER_ROWS), product_tiles(p, TILE), p->k);
 }
 
-kw_status kw_multiply_boxed(kw_gpu *gpu, const kw_gpu_product *p, kw_error *error) {
+kw_status kw_multiply_on_hopper(kw_gpu *gpu, const kw_gpu_product *p, kw_error *error) {
     static const kw_gpu_kernel KERNELS[2][2] = {
-        {KW_KERNEL_boxed_gemm, KW_KERNEL_boxed_gemm_b_turned},
-        {KW_KERNEL_boxed_gemm_a_turned, KW_KERNEL_boxed_gemm_both_turned}};
-    kw_boxed_gemm_arguments job = {.m = (int32_t)p->m,
-                                   .n = (int32_t)p->n,
-                                   .k = (int32_t)p->k,
-                                   .tiles = (int32_t)product_tiles(p, KW_HOPPER_ROWS),
-                                   .a_is_shared = is_shared(&p->a, p->items),
-                                   .b_is_shared = is_shared(&p->b, p->items),
-                                   .addend = p->c.operand,
-                                   .finish = p->finish};
+        {KW_KERNEL_hopper_gemm, KW_KERNEL_hopper_gemm_b_turned},
+        {KW_KERNEL_hopper_gemm_a_turned, KW_KERNEL_hopper_gemm_both_turned}};
+    kw_hopper_gemm_arguments job = {.m = (int32_t)p->m,
+                                    .n = (int32_t)p->n,
+                                    .k = (int32_t)p->k,
+                                    .tiles = (int32_t)product_tiles(p, KW_HOPPER_ROWS),
+                                    .a_is_shared = is_shared(&p->a, p->items),
+                                    .b_is_shared = is_shared(&p->b, p->items),
+                                    .addend = p->c.operand,
+                                    .finish = p->finish};
     kw_status status = map_panel(gpu, &p->a, p->items, SIDE, &job.a, error);
     if (!status) status = map_panel(gpu, &p->b, p->items, SIDE, &job.b, error);
     if (!status) status = map_panel(gpu, &p->c, p->items, TILE, &job.c, error);
@@ -161,7 +161,8 @@ static bool can_map_conv(const kw_conv_job *job) {
            is_map_stride(out.y, job->out_type) && is_map_stride(out.image, job->out_type);
 }
 
-bool kw_boxes_suit_conv(const kw_gpu *gpu, const kw_conv_job *job, int64_t tiles, kw_extent *box) {
+bool kw_hopper_suits_conv(const kw_gpu *gpu, const kw_conv_job *job, int64_t tiles,
+                          kw_extent *box) {
     const kw_patches *p = &job->patches;
     if (!gpu->is_hopper || p->type != KW_F16 || job->sums != KW_F32 || !can_map_conv(job))
         return false;
@@ -169,9 +170,10 @@ bool kw_boxes_suit_conv(const kw_gpu *gpu, const kw_conv_job *job, int64_t tiles
     return is_quicker(gpu, conv_tiles(job, *box), tiles, kw_patch_columns(p));
 }
 
-kw_status kw_convolve_boxed(kw_gpu *gpu, const kw_conv_job *job, kw_extent box, kw_error *error) {
+kw_status kw_convolve_on_hopper(kw_gpu *gpu, const kw_conv_job *job, kw_extent box,
+                                kw_error *error) {
     const kw_patches *p = &job->patches;
-    kw_boxed_conv_arguments conv = {
+    kw_hopper_conv_arguments conv = {
         .job = *job,
         .box = box,
         .boxes = count_boxes(p, box),
@@ -201,5 +203,5 @@ kw_status kw_convolve_boxed(kw_gpu *gpu, const kw_conv_job *job, kw_extent box, 
                                kw_patch_columns(p) / KW_TENSOR_CHUNK, TILE, &conv.filters, error);
     if (!status) status = kw_hopper_map(gpu, job->out, KW_COUNT_OF(out), out, &conv.out, error);
     if (status) return status;
-    return kw_gpu_launch(gpu, KW_KERNEL_boxed_conv, kw_grid_hopper(gpu, conv.tiles), &conv, error);
+    return kw_gpu_launch(gpu, KW_KERNEL_hopper_conv, kw_grid_hopper(gpu, conv.tiles), &conv, error);
 }

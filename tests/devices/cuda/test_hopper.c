@@ -329,7 +329,7 @@ int main(int count, char **arguments) {
     /* An open context keeps the driver's own alive between cases. */
     kw_context *held = NULL;
     (void)kw_context_create("cuda", NULL, &held, NULL, 0);
-    const int failed = run_on_each_named("boxed", tests, COUNT_OF(tests), "cuda");
+    const int failed = run_on_each_named("hopper", tests, COUNT_OF(tests), "cuda");
     kw_context_destroy(held);
     return failed;
 }

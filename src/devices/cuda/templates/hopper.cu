@@ -136,7 +136,7 @@ KW_DEVICE void store_totals(const Totals<1> &totals, const Block &block, int row
 } // namespace
 
 KW_HOPPER_KERNEL kw_spliced(const __grid_constant__ kw_words,
-                            const __grid_constant__ kw_boxed_pairs_arguments job) {
+                            const __grid_constant__ kw_hopper_pairs_arguments job) {
     declare_runs();
     const Pairs &pairs = job.pairs;
     const auto locate = [&](unsigned number) {
@@ -155,8 +155,8 @@ KW_HOPPER_KERNEL kw_spliced(const __grid_constant__ kw_words,
         store_totals(totals, block, row);
     };
     const Depths depths(pairs.depth);
-    hopper_nest<KW_BOXED_SPARE_BYTES / SLAB_BYTES>(job.groups * job.spans, depths.count(), locate,
-                                                   HalvesPack<true>{job.rows, depths},
-                                                   HalvesPack<false>{job.columns, depths}, take);
+    hopper_nest<KW_HOPPER_SPARE_BYTES / SLAB_BYTES>(job.groups * job.spans, depths.count(), locate,
+                                                    HalvesPack<true>{job.rows, depths},
+                                                    HalvesPack<false>{job.columns, depths}, take);
     asm volatile("cp.async.wait_all;");
 }

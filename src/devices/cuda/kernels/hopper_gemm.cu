@@ -1,10 +1,10 @@
 /* f16 matrix products in Hopper's nest. */
-#include "devices/cuda/kernels/boxed.cuh"
+#include "devices/cuda/kernels/hopper_tile.cuh"
 #include "devices/cuda/kernels/tile_order.cuh"
 
 #ifdef KW_HAS_WGMMA
 
-using namespace boxed;
+using namespace hopper_tile;
 
 namespace {
 
@@ -43,7 +43,7 @@ KW_DEVICE void prefetch(const kw_operand &x, Place at) {
 }
 
 template <bool A_TURNED, bool B_TURNED>
-KW_DEVICE void multiply(const kw_boxed_gemm_arguments &job) {
+KW_DEVICE void multiply(const kw_hopper_gemm_arguments &job) {
     const auto locate = [&](int number) {
         const TilePlace tile = place_tile<KW_HOPPER_ROWS>(number, (job.m - 1) / KW_HOPPER_ROWS + 1,
                                                           (job.n - 1) / TILE + 1);
@@ -70,19 +70,19 @@ KW_DEVICE void multiply(const kw_boxed_gemm_arguments &job) {
 
 } // namespace
 
-KW_HOPPER_KERNEL kw_boxed_gemm(const __grid_constant__ kw_boxed_gemm_arguments job) {
+KW_HOPPER_KERNEL kw_hopper_gemm(const __grid_constant__ kw_hopper_gemm_arguments job) {
     multiply<false, false>(job);
 }
 
-KW_HOPPER_KERNEL kw_boxed_gemm_a_turned(const __grid_constant__ kw_boxed_gemm_arguments job) {
+KW_HOPPER_KERNEL kw_hopper_gemm_a_turned(const __grid_constant__ kw_hopper_gemm_arguments job) {
     multiply<true, false>(job);
 }
 
-KW_HOPPER_KERNEL kw_boxed_gemm_b_turned(const __grid_constant__ kw_boxed_gemm_arguments job) {
+KW_HOPPER_KERNEL kw_hopper_gemm_b_turned(const __grid_constant__ kw_hopper_gemm_arguments job) {
     multiply<false, true>(job);
 }
 
-KW_HOPPER_KERNEL kw_boxed_gemm_both_turned(const __grid_constant__ kw_boxed_gemm_arguments job) {
+KW_HOPPER_KERNEL kw_hopper_gemm_both_turned(const __grid_constant__ kw_hopper_gemm_arguments job) {
     multiply<true, true>(job);
 }
 

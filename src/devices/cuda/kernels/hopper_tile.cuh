@@ -1,15 +1,15 @@
 /* Finishes a warpgroup's sums in its registers, and sends them out through the copy engine, which
  * drops what lies outside the array. */
-#ifndef KW_DEVICES_CUDA_KERNELS_BOXED_CUH
-#define KW_DEVICES_CUDA_KERNELS_BOXED_CUH
+#ifndef KW_DEVICES_CUDA_KERNELS_HOPPER_TILE_CUH
+#define KW_DEVICES_CUDA_KERNELS_HOPPER_TILE_CUH
 
-#include "devices/cuda/kernels/boxed.h"
 #include "devices/cuda/kernels/hopper_nest.cuh"
+#include "devices/cuda/kernels/hopper_products.h"
 #include "devices/cuda/kernels/operands.cuh"
 
 #ifdef KW_HAS_WGMMA
 
-namespace boxed {
+namespace hopper_tile {
 
 using namespace hopper;
 
@@ -149,7 +149,7 @@ KW_DEVICE void send_stripes(const Sums &sums, kw_type type, Place at, Send send)
     });
 }
 
-} // namespace boxed
+} // namespace hopper_tile
 
 #endif
 

@@ -1,14 +1,14 @@
 /* f16 convolution in Hopper's nest. A slab of patches is some channels under one tap, which is a
  * box of the images. The copy engine supplies the padding. */
-#include "devices/cuda/kernels/boxed.cuh"
+#include "devices/cuda/kernels/hopper_tile.cuh"
 
 #ifdef KW_HAS_WGMMA
 
-using namespace boxed;
+using namespace hopper_tile;
 
 namespace {
 
-using Arguments = kw_boxed_conv_arguments;
+using Arguments = kw_hopper_conv_arguments;
 
 struct Item {
     static constexpr int tiles = 1;
@@ -81,7 +81,7 @@ KW_DEVICE void pool(unsigned slab, const Arguments &conv, Element element) {
 
 } // namespace
 
-KW_HOPPER_KERNEL kw_boxed_conv(const __grid_constant__ Arguments conv) {
+KW_HOPPER_KERNEL kw_hopper_conv(const __grid_constant__ Arguments conv) {
     const kw_conv_job &job = conv.job;
     const kw_patches &p = job.patches;
     const int filters = int(job.filter_count);
