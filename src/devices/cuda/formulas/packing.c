@@ -70,7 +70,7 @@ kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pa
 /* wgmma gives a thread rows r, r + 8, r + 64 and r + 72 of a tile, and columns c, c + 1, c + 8 and
  * c + 9 of each 16. A box orders its points so that those are adjacent ones, and form a patch. */
 kw_status kw_gpu_map_halves(const kw_gpu *gpu, const kw_gpu_packing *packing, int64_t depth,
-                            kw_hopper_pairs_arguments *on_hopper, kw_error *error) {
+                            kw_hopper_pairs_arguments *arguments, kw_error *error) {
     const kw_packed_cells *a = &packing->rows, *b = &packing->columns;
     const int64_t chunks = 2 * (int64_t)kw_half_chunks(depth), point = chunks * KW_CHUNK_BYTES;
     const kw_map_axis halves = {chunks * KW_TENSOR_CHUNK, 0, KW_HOPPER_DEPTH, 1};
@@ -86,9 +86,9 @@ kw_status kw_gpu_map_halves(const kw_gpu *gpu, const kw_gpu_packing *packing, in
         {2, 2 * point, 2, 1},
         {b->batches * b->pitch / 16, 16 * point, KW_TENSOR_TILE / 16, 1}};
     const kw_status status =
-        kw_hopper_map(gpu, a->halves, KW_COUNT_OF(rows), rows, &on_hopper->rows, error);
+        kw_hopper_map(gpu, a->halves, KW_COUNT_OF(rows), rows, &arguments->rows, error);
     if (status) return status;
-    return kw_hopper_map(gpu, b->halves, KW_COUNT_OF(columns), columns, &on_hopper->columns, error);
+    return kw_hopper_map(gpu, b->halves, KW_COUNT_OF(columns), columns, &arguments->columns, error);
 }
 
 void kw_gpu_unpack(kw_device *device, kw_packing *kept) {

@@ -20,7 +20,7 @@ kw_status kw_gpu_pack(kw_gpu *gpu, const kw_pairwise_recipe *recipe, const kw_pa
 
 /* Sets the maps, for a packing that `takes_hopper`. */
 kw_status kw_gpu_map_halves(const kw_gpu *gpu, const kw_gpu_packing *packing, int64_t depth,
-                            kw_hopper_pairs_arguments *on_hopper, kw_error *error);
+                            kw_hopper_pairs_arguments *arguments, kw_error *error);
 
 void kw_gpu_unpack(kw_device *device, kw_packing *kept);
 

@@ -183,14 +183,14 @@ static kw_status launch_pairs(pairwise_run *run, int64_t groups, int64_t spans, 
         const kw_grid grid = {{groups, spans}, run->tiling.threads, run->tiling.shared_bytes};
         return kw_compiled_launch(gpu, compiled, &splice, grid, &run->words, &run->pairs, error);
     }
-    kw_hopper_pairs_arguments on_hopper = {
+    kw_hopper_pairs_arguments mapped = {
         .pairs = run->pairs, .groups = (int32_t)groups, .spans = (int32_t)spans};
     const kw_status status =
-        kw_gpu_map_halves(gpu, packing_of(run->job), run->job->depth, &on_hopper, error);
+        kw_gpu_map_halves(gpu, packing_of(run->job), run->job->depth, &mapped, error);
     if (status) return status;
     kw_grid grid = kw_grid_hopper(gpu, groups * spans);
     grid.shared_bytes -= KW_HOPPER_SPARE_BYTES;
-    return kw_compiled_launch(gpu, compiled, &splice, grid, &run->words, &on_hopper, error);
+    return kw_compiled_launch(gpu, compiled, &splice, grid, &run->words, &mapped, error);
 }
 
 static kw_status launch(pairwise_run *run, int64_t groups, int64_t rows, kw_error *error) {
