@@ -205,10 +205,12 @@ struct Patch {
 template <int DEPTH, class Work>
 KW_DEVICE void add_gradient(const kw_fused_layer &layer, const Stash &stash, int top, bool starts,
                             float *sums, Work meanwhile) {
+    constexpr bool OVERLAPS = TEAM > 1; /* mma.sync leaves no time for other work */
+    if (!OVERLAPS) meanwhile();
     publish();
     __syncthreads();
     if (top >= layer.breadth) {
-        meanwhile();
+        if (OVERLAPS) meanwhile();
         __barrier_sync(0); /* unlike __syncthreads, warps may come to it in different places */
         return;
     }
@@ -219,10 +221,13 @@ KW_DEVICE void add_gradient(const kw_fused_layer &layer, const Stash &stash, int
         patch.add(starts, sums);
     }
     Patch<DEPTH> patch(layer, stash, top);
-    meanwhile();
+    if (OVERLAPS) meanwhile();
     patch.await();
+    /* Narrow layers leave teams idle, which should not wait for the adding. */
+    constexpr bool NARROW = DEPTH * KW_SQUARE <= KW_MLP_NARROW;
+    if (!NARROW) patch.add(starts, sums);
     __barrier_sync(0);
-    patch.add(starts, sums);
+    if (NARROW) patch.add(starts, sums);
 }
 
 /* ---- The pass ------------------------------------------------------------------------------- */
