@@ -12,7 +12,6 @@
 typedef int CUresult;
 
 enum {
-    CUDA_ERROR_INVALID_VALUE = 1,
     CUDA_ERROR_OUT_OF_MEMORY = 2,
     CUDA_ERROR_UNSUPPORTED_PTX_VERSION = 222,
     CU_STREAM_NON_BLOCKING = 1,
@@ -115,7 +114,7 @@ typedef struct kw_driver {
     KW_DRIVER_FUNCTIONS(X)
 #undef X
     kw_encode_tiled *cuTensorMapEncodeTiled; /* NULL before CUDA 12 */
-    /* NULL before CUDA 12.4. Past the last parameter, it gives CUDA_ERROR_INVALID_VALUE. */
+    /* NULL before CUDA 12.4. */
     CUresult (*cuFuncGetParamInfo)(void *function, size_t position, size_t *offset, size_t *bytes);
 } kw_driver;
 

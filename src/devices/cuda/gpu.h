@@ -96,7 +96,8 @@ kw_grid kw_grid_scalar(const kw_gpu *gpu, int64_t rows, int64_t columns, int32_t
 kw_status kw_gpu_launch(kw_gpu *gpu, kw_gpu_kernel kernel, kw_grid grid, void *arguments,
                         kw_error *error);
 
-/* The same for a function of the driver's, with the address of each of its parameters. */
+/* The same for a function of the driver's, with the address of each of its one or two parameters,
+ * and then NULL. */
 kw_status kw_gpu_launch_function(kw_gpu *gpu, void *function, kw_grid grid, void **parameters,
                                  kw_error *error);
 

@@ -101,5 +101,6 @@ kw_status kw_gpu_launch(kw_gpu *gpu, kw_gpu_kernel kernel, kw_grid grid, void *a
                         kw_error *error) {
     const kw_status status = gpu->functions[kernel] ? KW_OK : load(gpu, kernel, error);
     if (status) return status;
-    return kw_gpu_launch_function(gpu, gpu->functions[kernel], grid, &arguments, error);
+    return kw_gpu_launch_function(gpu, gpu->functions[kernel], grid, (void *[]){arguments, NULL},
+                                  error);
 }

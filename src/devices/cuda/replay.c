@@ -1,5 +1,6 @@
 #include "devices/cuda/replay.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/thread.h"
@@ -71,10 +72,10 @@ static bool add_node(const kw_driver *driver, kw_replay *self,
     if (!follows && driver->cuGraphCreate(&graph, 0)) return false;
     node *own = &self->nodes[self->count++];
     *own = (node){.graph = graph};
-    for (size_t i = 0, offset = 0, bytes = 0; i < MOST_PARAMETERS; i++) {
-        const CUresult result = driver->cuFuncGetParamInfo(launch->function, i, &offset, &bytes);
-        if (result && result != CUDA_ERROR_INVALID_VALUE) return false;
-        own->bytes[i] = result ? 0 : (uint16_t)bytes;
+    for (size_t i = 0, offset = 0, bytes = 0; launch->parameters[i]; i++) {
+        assert(i < MOST_PARAMETERS);
+        if (driver->cuFuncGetParamInfo(launch->function, i, &offset, &bytes)) return false;
+        own->bytes[i] = (uint16_t)bytes;
     }
     return !driver->cuGraphAddKernelNode(&own->handle, self->nodes[self->first].graph,
                                          follows ? &own[-1].handle : NULL, follows, launch);

@@ -14,7 +14,8 @@ void kw_replay_begin(kw_device *device, kw_replay **replay);
 kw_status kw_replay_end(kw_device *device, kw_error *error);
 void kw_replay_destroy(kw_device *device, kw_replay *replay);
 
-/* Launches a kernel, or between the first two of those, may hold it back. */
+/* Launches a kernel, or between the first two of those, may hold it back. Its parameters end with
+ * NULL. */
 kw_status kw_replay_launch(kw_gpu *gpu, const CUDA_KERNEL_NODE_PARAMS *launch, kw_error *error);
 
 /* Sends on what the calling thread has held back. Any other use of the stream must come after this.

@@ -77,7 +77,8 @@ static CUresult release(void *data, void *stream) {
 static CUresult describe(void *function, size_t position, size_t *offset, size_t *bytes) {
     *bytes = sizeof(int64_t);
     *offset = position * *bytes;
-    return position > (uintptr_t)function % 2 ? CUDA_ERROR_INVALID_VALUE : refusal();
+    assert_true(position <= (uintptr_t)function % 2);
+    return refusal();
 }
 
 static CUresult create_graph(void **graph, unsigned flags) {
@@ -138,7 +139,7 @@ static CUresult set_instance(void *instance, void *handle, const CUDA_KERNEL_NOD
 
 static CUresult launch_graph(void *instance, void *stream) {
     (void)stream;
-    if (fake.graphs_fail_to_launch) return CUDA_ERROR_INVALID_VALUE;
+    if (fake.graphs_fail_to_launch) return 1 /* CUDA_ERROR_INVALID_VALUE */;
     const fake_graph *graph = instance;
     for (int i = 0; i < graph->count; i++)
         perform(graph->nodes[i].job);
@@ -210,9 +211,9 @@ static kw_status submit(work job) {
         kw_gpu_release(&fake.gpu, &fake, 0);
         return KW_OK;
     }
-    return kw_gpu_launch_function(&fake.gpu, (void *)(uintptr_t)job.kernel,
-                                  (kw_grid){{job.blocks, 1}, 1, 0},
-                                  (void *[]){&job.words[0], &job.words[1]}, &error);
+    return kw_gpu_launch_function(
+        &fake.gpu, (void *)(uintptr_t)job.kernel, (kw_grid){{job.blocks, 1}, 1, 0},
+        (void *[]){&job.words[0], job.kernel % 2 ? &job.words[1] : NULL, NULL}, &error);
 }
 
 static void run(const work *jobs, int64_t count, int times) {

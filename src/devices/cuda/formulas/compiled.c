@@ -23,7 +23,7 @@ kw_status kw_compiled_launch(kw_gpu *gpu, kw_compiled *compiled, const kw_splice
         status = KW_DRIVER_CALL(&gpu->driver, error, cuModuleGetFunction, &compiled->function,
                                 compiled->module, "kw_spliced");
     if (status) return status;
-    return kw_gpu_launch_function(gpu, compiled->function, grid, (void *[]){words, arguments},
+    return kw_gpu_launch_function(gpu, compiled->function, grid, (void *[]){words, arguments, NULL},
                                   error);
 }
 
