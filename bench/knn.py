@@ -107,10 +107,12 @@ def one_query(machine: Machine, n: int, d: int) -> Result:
     if not (indices[0].equal(right.indices) and distances[0].allclose(right.values, 1e-14, 0)):
         raise WrongAnswer("the neighbours differ from PyTorch's in f64")
     norms = base.square().sum(1)
-    ours, theirs = best_times(
-        search,
-        lambda: (norms.addmv(base, query[0], alpha=-2).topk(K, largest=False), machine.finish()),
-    )
+
+    def with_torch() -> None:
+        norms.addmv(base, query[0], alpha=-2).topk(K, largest=False)
+        machine.finish()
+
+    ours, theirs = best_times(search, with_torch)
     share = n * (2 * d + 4) / ours / machine.bandwidth
     figures = [duration("Kernweld", ours, "exact"), duration("PyTorch", theirs, "norms ready")]
     note = f"of a copy's {machine.bandwidth / 1e12:.2f} TB/s, counting the bytes that it reads"

@@ -102,8 +102,13 @@ class Machine:
     def bandwidth(self) -> float:
         """Bytes read and written a second, in a large copy on a GPU."""
         source = self.torch.randn(1 << 30, device=self.name)
-        copy = source.clone()
-        return float(2 * source.nbytes / best_times(lambda: (copy.copy_(source), self.finish()))[0])
+        destination = source.clone()
+
+        def copy() -> None:
+            destination.copy_(source)
+            self.finish()
+
+        return float(2 * source.nbytes / best_times(copy)[0])
 
     @cached_property
     def product_rate(self) -> float:
