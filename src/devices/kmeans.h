@@ -39,8 +39,9 @@ typedef struct kw_stretch {
     int64_t most;
     double least_shift;
 
-    int64_t taken; /* 0 at first. Unless it stays so, these are the last one's: */
+    int64_t taken; /* 0 at first. Unless it stays so, the rest are the last one's */
     bool changed;
+    bool is_unsettled; /* its shifts surely add up to more than the least, and are not given */
     double *shifts;
 } kw_stretch;
 

@@ -135,7 +135,8 @@ static kw_status iterate(lloyd *self, double least_shift, double progress, int64
     *iterations = 0;
     if (passes->assign(problem, &changed, error)) return error->status;
     while (*iterations < most) {
-        kw_stretch stretch = {most - *iterations, least_shift, 0, changed, self->shifts};
+        kw_stretch stretch = {most - *iterations, least_shift, .changed = changed,
+                              .shifts = self->shifts};
         /* Clusters that were empty last time are likely to be so again. */
         if (passes->advance && changed && self->farthest.size == 0 &&
             passes->advance(problem, &stretch, error))
@@ -149,7 +150,8 @@ static kw_status iterate(lloyd *self, double least_shift, double progress, int64
                 passes->assign(problem, &changed, error))
                 return error->status;
         }
-        if (kw_add_up(0, self->shifts, problem->k) <= least_shift) return KW_OK;
+        if (!stretch.is_unsettled && kw_add_up(0, self->shifts, problem->k) <= least_shift)
+            return KW_OK;
 
         const int64_t taken = kw_max(stretch.taken, 1);
         progress += (1 - progress) * (double)taken /

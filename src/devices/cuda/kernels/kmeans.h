@@ -21,6 +21,7 @@ typedef struct kw_course {
     int32_t halted;    /* the host is needed, so no further kernel changes a label or a centre */
     int32_t overdrawn; /* it halted since the ledger had too many inexact sums */
     int32_t moves;
+    double total_shift;               /* of the latest move, added in any order; 0 after a halt */
     int64_t visited, doubtful, plain; /* the sums of the reports */
     int64_t resummed;                 /* columns of clusters that the ledger could not give */
     kw_assign_report reports[2];      /* blocks take turns, and each clears the next one's */
@@ -29,11 +30,6 @@ typedef struct kw_course {
 /* A bit for the clusters whose members the latest assignment changed. Cluster j has bit j modulo
  * their number. */
 enum { KW_STIRRED_WORDS = 128 };
-
-/* Of the latest move's shifts. The total is added in any order. */
-typedef struct kw_motion {
-    double largest, total;
-} kw_motion;
 
 /* ---- kmeans_assign.cu, kmeans_rank.cu, kmeans_judge.cu and kmeans_narrow.cu ---- */
 
@@ -96,7 +92,7 @@ typedef struct kw_assign_arguments {
     /* For each point, or NULL: by how much the other centres are beyond the reach of its own. */
     float *clearances;
     const double *shifts; /* of the centres since then; NULL if the clearances are unset */
-    const kw_motion *motion;
+    const double *largest_shift;
 
     const double *origin; /* the frame's centre */
     const void *point_codes, *centre_codes;
@@ -225,8 +221,7 @@ typedef struct kw_move_arguments {
 
     kw_ledger ledger; /* or NULLs. Where it is exact, no run is summed */
 
-    double *centres, *shifts;
-    kw_motion *motion;
+    double *centres, *shifts, *largest_shift;
     bool by_direction; /* the centres are unit vectors */
 
     /* With a course, an empty cluster halts it. If it has had a move already, so does a total shift

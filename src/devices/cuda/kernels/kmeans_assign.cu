@@ -123,7 +123,7 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS)
 #pragma unroll
     for (int i = 0; i < OWN; i++)
         clearances[i] = job.shifts && row_of(i) < job.points.rows ? job.clearances[row_of(i)] : 0;
-    const double others = job.shifts ? kw_span_of_gap(&job.ruler, job.motion->largest).high : 0;
+    const double others = job.shifts ? kw_span_of_gap(&job.ruler, *job.largest_shift).high : 0;
     double shifts[OWN];
 #pragma unroll
     for (int i = 0; i < OWN; i++)

@@ -112,10 +112,11 @@ __device__ bool is_stirred(const Move &job, int64_t cluster) {
 __device__ void review_course(const Move &job) {
     kw_course *course = job.course;
     if (course && course->moves > 0 &&
-        (!course->changed || job.motion->total <= job.least_total ||
+        (!course->changed || course->total_shift <= job.least_total ||
          course->plain > job.most_plain))
         course->halted = 1;
-    *job.motion = {};
+    if (course) course->total_shift = 0;
+    *job.largest_shift = 0;
 }
 
 /* A thread for each N columns of each cluster's first run, and then of each window. */
@@ -306,8 +307,8 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS, 3) kw_kmeans_move(const __grid_cons
     if (threadIdx.x != 0) return;
     job.shifts[cluster.number] = shift;
     if (shift > 0) { /* positive doubles order as their bits do */
-        atomicMax(reinterpret_cast<long long *>(&job.motion->largest), __double_as_longlong(shift));
-        atomicAdd(&job.motion->total, shift);
+        atomicMax(reinterpret_cast<long long *>(job.largest_shift), __double_as_longlong(shift));
+        if (job.course) atomicAdd(&job.course->total_shift, shift);
     }
     if (job.course && cluster.number == 0) job.course->moves++;
 }

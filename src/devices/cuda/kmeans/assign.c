@@ -21,7 +21,7 @@ static const int64_t MOST_STEPS[] = {[KW_NO_SCREEN] = (int64_t)1 << 38,
 static const int64_t MOST_CODE_BYTES = (int64_t)1 << 32;
 
 static int64_t steps_per_point(const kw_gpu_clustering *self) {
-    return kw_size_product(self->job->k, self->d + 8);
+    return kw_max(1, kw_size_product(self->job->k, self->d + 8));
 }
 
 static int64_t coded_bytes(const kw_gpu_clustering *self) {
@@ -242,7 +242,7 @@ static kw_status launch_pass(kw_gpu_clustering *self, int64_t first_centre, int6
     pass.all_rows = self->n;
     pass.clearances = self->clearances;
     pass.shifts = self->clearances && self->remembers ? self->shifts : NULL;
-    pass.motion = self->motion;
+    pass.largest_shift = self->largest_shift;
     pass.origin = self->sketch.frame.centre;
     pass.centre_codes = self->sketch.codes;
     pass.centre_sizes = self->centre_sizes;

@@ -38,8 +38,7 @@ typedef struct kw_gpu_clustering {
     int32_t *members, *half_sorted, *counts, *starts;
     uint32_t *stirred;
     bool all_stirred; /* whatever `stirred` says */
-    double *run_sums, *lead_sums, *shifts, *totals;
-    kw_motion *motion;
+    double *run_sums, *lead_sums, *shifts, *largest_shift, *totals;
     kw_gpu_ledger ledger;
 
     kw_course *course;
@@ -80,7 +79,7 @@ kw_status kw_gpu_move(kw_gpu_clustering *self, double *shifts, kw_error *error);
 kw_status kw_gpu_measure(kw_gpu_clustering *self, double *totals, kw_error *error);
 
 /* Groups and moves within a course, which it halts as kw_move_arguments says. */
-kw_status kw_gpu_launch_move(kw_gpu_clustering *self, double least_shift, bool may_open_ledger,
+kw_status kw_gpu_launch_move(kw_gpu_clustering *self, double least_total, bool may_open_ledger,
                              kw_error *error);
 kw_status kw_gpu_read_shifts(const kw_gpu_clustering *self, double *shifts, kw_error *error);
 

@@ -108,11 +108,13 @@ static kw_status run_course(kw_gpu_clustering *self, kw_stretch *stretch, kw_err
     if (kw_gpu_assignment_waits(self)) return KW_OK;
     const int64_t count = kw_min(stretch->most, kw_clamp(2 * self->moves, FEWEST, MOST));
     const bool all_stirred = self->all_stirred;
+    /* The host adds the shifts in another order, which changes their sum by less than this. */
+    const double least_total = stretch->least_shift * (1 + 0x1p-20);
     if (kw_gpu_open_course(self, error)) return error->status;
     for (int64_t i = 0; i < count; i++) {
         /* The first two moves change too many labels, and opening one takes two more to repay. */
         const bool may_open_ledger = self->moves + i >= 2 && i + 2 < stretch->most;
-        if (kw_gpu_launch_move(self, stretch->least_shift, may_open_ledger, error) ||
+        if (kw_gpu_launch_move(self, least_total, may_open_ledger, error) ||
             kw_gpu_launch_assignment(self, error))
             return error->status;
     }
@@ -125,7 +127,8 @@ static kw_status run_course(kw_gpu_clustering *self, kw_stretch *stretch, kw_err
         return KW_OK;
     }
     stretch->changed = course.changed;
-    return kw_gpu_read_shifts(self, stretch->shifts, error);
+    stretch->is_unsettled = course.total_shift > least_total;
+    return stretch->is_unsettled ? KW_OK : kw_gpu_read_shifts(self, stretch->shifts, error);
 }
 
 static kw_status advance(kw_clustering *clustering, kw_stretch *stretch, kw_error *error) {

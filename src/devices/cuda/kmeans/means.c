@@ -39,7 +39,7 @@ void kw_gpu_means_lay_out(kw_gpu_clustering *self, kw_arena *arena) {
     self->run_sums = kw_arena_take(arena, windows * width, sizeof(double));
     self->lead_sums = kw_arena_take(arena, kw_min(k, windows) * width, sizeof(double));
     self->shifts = kw_arena_take(arena, k, sizeof(double));
-    self->motion = kw_arena_take(arena, 1, sizeof *self->motion);
+    self->largest_shift = kw_arena_take(arena, 1, sizeof(double));
     self->totals = kw_arena_take(arena, kw_ceil_div(n, KW_TOTAL_RUN), sizeof(double));
 }
 
@@ -113,7 +113,7 @@ static kw_status launch_means(kw_gpu_clustering *self, kw_course *course, double
                                    .lead_sums = self->lead_sums,
                                    .centres = job->centres,
                                    .shifts = self->shifts,
-                                   .motion = self->motion,
+                                   .largest_shift = self->largest_shift,
                                    .by_direction = job->metric == KW_COSINE,
                                    .course = course,
                                    .least_total = least_total,
@@ -126,13 +126,12 @@ static kw_status launch_means(kw_gpu_clustering *self, kw_course *course, double
     return kw_gpu_launch(self->gpu, KW_KERNEL_kmeans_move, clusters, &arguments, error);
 }
 
-kw_status kw_gpu_launch_move(kw_gpu_clustering *self, double least_shift, bool may_open_ledger,
+kw_status kw_gpu_launch_move(kw_gpu_clustering *self, double least_total, bool may_open_ledger,
                              kw_error *error) {
     if (kw_gpu_book_losses(self, error) || launch_sort(self, error) ||
         kw_gpu_book_gains(self, may_open_ledger, error))
         return error->status;
-    /* The host adds the shifts in another order, which changes their sum by less than this. */
-    return launch_means(self, self->course, least_shift * (1 + 0x1p-20), error);
+    return launch_means(self, self->course, least_total, error);
 }
 
 kw_status kw_gpu_read_shifts(const kw_gpu_clustering *self, double *shifts, kw_error *error) {
