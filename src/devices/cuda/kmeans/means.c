@@ -91,8 +91,8 @@ static kw_status launch_sums(const kw_gpu_clustering *self, kw_move_arguments *m
                       error))
         return error->status;
 
-    /* Outside a course, one cluster may hold all points, to find their variance. */
-    move->are_added = windows / (move->course ? k : 1) > MANY_RUNS;
+    /* A first move outside a course may have all points in one cluster, to find their variance. */
+    move->are_added = windows / (move->course || move->stirred ? k : 1) > MANY_RUNS;
     if (!move->are_added) return KW_OK;
     const kw_grid adders = kw_grid_flat(kw_min(k * (self->d + 1), MOST_ADDERS) * KW_WARP);
     return kw_gpu_launch(gpu, KW_KERNEL_kmeans_add, adders, move, error);
