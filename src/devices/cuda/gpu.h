@@ -30,7 +30,8 @@ typedef struct kw_gpu {
     kw_scratch kept[4];        /* the first `lent` of these are in use */
     int32_t lent;
     void *letterbox; /* host memory that kernels can write, for short downloads; or NULL */
-    void *modules[KW_KERNEL_COUNT]; /* in the order of kw_cuda_built.images */
+    void *modules[KW_KERNEL_COUNT];        /* owned: each under the kernel that it was loaded for */
+    void *shared_modules[KW_KERNEL_COUNT]; /* in the order of kw_cuda_built.images */
     void *functions[KW_KERNEL_COUNT];
     _Atomic int64_t unloads;  /* of formulas' modules, whose functions' addresses may then return */
     struct kw_replay *replay; /* see replay.h */

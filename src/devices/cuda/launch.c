@@ -57,6 +57,8 @@ kw_grid kw_grid_scalar(const kw_gpu *gpu, int64_t rows, int64_t columns, int32_t
     return grid;
 }
 
+/* A module that once had no memory for a function goes on failing, so the next try loads it anew.
+ */
 static kw_status load(kw_gpu *gpu, kw_gpu_kernel kernel, kw_error *error) {
     const kw_cuda_image *images = kw_cuda_built.images;
     int image = 0;
@@ -64,14 +66,19 @@ static kw_status load(kw_gpu *gpu, kw_gpu_kernel kernel, kw_error *error) {
         image++;
     assert(image < KW_COUNT_OF(gpu->modules));
 
-    void **module = &gpu->modules[image];
-    kw_status status = KW_OK;
-    if (!*module)
-        status =
-            KW_DRIVER_CALL(&gpu->driver, error, cuModuleLoadData, module, images[image].fatbin);
+    const kw_driver *driver = &gpu->driver;
+    void *module = gpu->shared_modules[image], *function = NULL;
+    const bool is_new = !module;
+    if (is_new && KW_DRIVER_CALL(driver, error, cuModuleLoadData, &module, images[image].fatbin))
+        return error->status;
+    const kw_status status = KW_DRIVER_CALL(driver, error, cuModuleGetFunction, &function, module,
+                                            KERNELS[kernel].function);
+    gpu->shared_modules[image] = status ? NULL : module;
+    if (status && is_new) (void)driver->cuModuleUnload(module);
     if (status) return status;
-    return KW_DRIVER_CALL(&gpu->driver, error, cuModuleGetFunction, &gpu->functions[kernel],
-                          *module, KERNELS[kernel].function);
+    if (is_new) gpu->modules[kernel] = module;
+    gpu->functions[kernel] = function;
+    return KW_OK;
 }
 
 /* A kernel's allowance only grows, since a launch that is held back may need the earlier one. */

@@ -22,7 +22,10 @@ kw_status kw_compiled_launch(kw_gpu *gpu, kw_compiled *compiled, const kw_splice
     if (!status && !compiled->function)
         status = KW_DRIVER_CALL(&gpu->driver, error, cuModuleGetFunction, &compiled->function,
                                 compiled->module, "kw_spliced");
-    if (status) return status;
+    if (status) {
+        kw_compiled_discard(gpu, compiled); /* a module that has failed goes on failing */
+        return status;
+    }
     return kw_gpu_launch_function(gpu, compiled->function, grid, (void *[]){words, arguments, NULL},
                                   error);
 }
