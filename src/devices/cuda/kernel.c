@@ -20,9 +20,10 @@ static kw_status load(kw_gpu *gpu, const char *ptx, const char *entry, kw_compil
         if (error->status == KW_NO_MEMORY) return KW_NO_MEMORY;
         return kw_fail(error, KW_INVALID, "the PTX does not load: %s", *log ? log : error->message);
     }
-    if (driver->cuModuleGetFunction(&compiled->function, compiled->module, entry))
-        return kw_fail(error, KW_INVALID, "the PTX has no kernel \"%.100s\"", entry);
-    return KW_OK;
+    const kw_status status = KW_DRIVER_CALL(driver, error, cuModuleGetFunction, &compiled->function,
+                                            compiled->module, entry);
+    if (!status || status == KW_NO_MEMORY) return status;
+    return kw_fail(error, KW_INVALID, "the PTX has no kernel \"%.100s\"", entry);
 }
 
 static void discard(kw_device *device, kw_shader *shader) {
