@@ -68,9 +68,12 @@ def _faster_faiss(
 def _faiss_search(
     faiss: Any, blas_threshold: int, base: Matrix, k: int, metric: str, queries: Matrix
 ) -> Any:
-    faiss.cvar.distance_compute_blas_threshold = blas_threshold
     codes = {"euclidean": faiss.METRIC_L2, "manhattan": faiss.METRIC_L1}
-    return faiss.knn(queries, base, k, metric=codes.get(metric, faiss.METRIC_INNER_PRODUCT))[1]
+    usual = faiss.cvar.distance_compute_blas_threshold  # which its k-means needs back
+    faiss.cvar.distance_compute_blas_threshold = blas_threshold
+    indices = faiss.knn(queries, base, k, metric=codes.get(metric, faiss.METRIC_INNER_PRODUCT))[1]
+    faiss.cvar.distance_compute_blas_threshold = usual
+    return indices
 
 
 def _tree_search(base: Matrix, k: int, queries: Matrix) -> Any:
