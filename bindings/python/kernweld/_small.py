@@ -32,6 +32,7 @@ class _Search:
         self.distances, self.indices = (np.empty((len(queries), k), kind) for kind in (F64, I64))
         arrays = [Memory.of(each) for each in (base, self.queries, self.distances, self.indices)]
         arrays[0].owner = None  # the caller holds it for as long as it is read
+        arrays[0].mapped = False  # another kind of memory may come to lie at its address
         call = Call(context)
         weakref.finalize(self, call.close).atexit = False
         points, asked, *results = (call.wrap(each, 0) for each in arrays)
