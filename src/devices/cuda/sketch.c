@@ -17,9 +17,10 @@ kw_gpu_frame kw_gpu_frame_lay_out(kw_arena *arena, int64_t columns) {
 /* Returns the bytes that the arrays take from `memory`, which may be NULL. */
 static int64_t lay_out(kw_gpu_sketch *sketch, const kw_matrix *base, bool is_raw, void *memory) {
     kw_arena arena = {memory, 0};
-    if (!is_raw) { /* first, since codes that straddle the cache's lines are read a quarter slower */
+    if (!is_raw) { /* first, so that the codes start on a line of the cache */
         sketch->codes = kw_arena_take(&arena, base->rows, kw_code_bytes(base->columns));
-        sketch->biases = kw_arena_take(&arena, kw_round_up(base->rows, KW_TENSOR_TILE), sizeof(float));
+        sketch->biases =
+            kw_arena_take(&arena, kw_round_up(base->rows, KW_TENSOR_TILE), sizeof(float));
     }
     sketch->frame = kw_gpu_frame_lay_out(&arena, base->columns);
     return arena.bytes;

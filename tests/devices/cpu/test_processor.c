@@ -60,7 +60,7 @@ static void boxes_screen_under_each_metric(void **state) {
 
 static void kmeans_is_screened(void **state) {
     (void)state;
-    enum { N = 260, D = 65, K = 16 };
+    enum { N = 1030, D = 65, K = 200 }; /* few centres need no screen */
     kw_context *context = open_cpu(2);
     double *points = make_points(&(random_state){2}, GAUSSIAN, N, D, 1);
     kmeans_case problem = kmeans_of(points, N, D, K);
