@@ -63,6 +63,14 @@ def both_networks(torch: Any, widths: tuple[int, ...]) -> tuple[str, Any]:
     )
 
 
+def torch_step(model: Any, optimizer: Any, measure: Any, x: Any, y: Any) -> Any:
+    optimizer.zero_grad()
+    loss = measure(model(x), y)
+    loss.backward()
+    optimizer.step()
+    return loss.detach()
+
+
 def against_pytorch(machine: Machine, work: Workload) -> Result:
     """Our steps are called from C."""
     torch = machine.torch
@@ -73,19 +81,10 @@ def against_pytorch(machine: Machine, work: Workload) -> Result:
     layers, model = both_networks(torch, work.widths)
     x, y = work.samples(torch)
     values = b"".join(t.detach().float().numpy().tobytes() for t in (*model.parameters(), x, y))
-    measure = work.measure(torch)
+    batch = work.measure(torch), x, y
 
     def stepper(fused: bool) -> Callable[[], Any]:
-        optimizer = torch.optim.Adam(model.parameters(), fused=fused)
-
-        def step() -> Any:
-            optimizer.zero_grad()
-            loss = measure(model(x), y)
-            loss.backward()
-            optimizer.step()
-            return loss.detach()
-
-        return step
+        return partial(torch_step, model, torch.optim.Adam(model.parameters(), fused=fused), *batch)
 
     rivals = {"PyTorch": stepper(False), "PyTorch, fused Adam": stepper(True)}
     right = float([rivals["PyTorch"]() for _ in range(10)][-1])
@@ -124,15 +123,8 @@ def replayed(machine: Machine, work: Workload) -> Result:
     model.load_state_dict({name: torch.tensor(each) for name, each in net.parameters().items()})
     model.to(machine.name)
     x, y = (each.to(machine.name) for each in work.samples(torch))
-    measure = work.measure(torch)
     optimizer = torch.optim.Adam(model.parameters(), fused=True, capturable=True)
-
-    def step() -> Any:
-        optimizer.zero_grad()
-        loss = measure(model(x), y)
-        loss.backward()
-        optimizer.step()
-        return loss.detach()
+    step = partial(torch_step, model, optimizer, work.measure(torch), x, y)
 
     machine.finish()
     with torch.cuda.stream(torch.cuda.Stream()):  # PyTorch captures only what has run on one

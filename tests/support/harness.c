@@ -136,3 +136,13 @@ double random_normal(random_state *state) {
     const double radius = sqrt(-2 * log(1 - random_uniform(state)));
     return radius * cos(6.283185307179586 * random_uniform(state));
 }
+
+int hold_gpu(void **state) {
+    const kw_status status = kw_context_create("cuda", NULL, (kw_context **)state, NULL, 0);
+    return status == KW_UNAVAILABLE ? 0 : status;
+}
+
+int release_gpu(void **state) {
+    kw_context_destroy(*state);
+    return 0;
+}

@@ -68,4 +68,9 @@ double random_normal(random_state *state);
 
 #define RANDOM_CHOICE(state, array) ((array)[random_below(state, COUNT_OF(array))])
 
+/* A group's set-up and tear-down. Its state is a context on cuda, or NULL if there is none; holding
+ * that open spares other contexts the driver's start-up. */
+int hold_gpu(void **state);
+int release_gpu(void **state);
+
 #endif

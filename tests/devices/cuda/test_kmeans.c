@@ -162,16 +162,6 @@ static void a_defeated_screen_equals_the_plain_method(void **state) {
     free(points);
 }
 
-static int open_gpu(void **state) {
-    const kw_status status = kw_context_create("cuda", NULL, (kw_context **)state, NULL, 0);
-    return status == KW_UNAVAILABLE ? 0 : status;
-}
-
-static int close_gpu(void **state) {
-    kw_context_destroy(*state);
-    return 0;
-}
-
 /* An argument picks tests by a pattern, for slow tools such as compute-sanitizer. */
 int main(int count, char **arguments) {
     if (count > 1) cmocka_set_test_filter(arguments[1]);
@@ -185,5 +175,5 @@ int main(int count, char **arguments) {
         cmocka_unit_test(iterations_stop_where_the_cpus_do),
         cmocka_unit_test(a_defeated_screen_equals_the_plain_method),
     };
-    return cmocka_run_group_tests(tests, open_gpu, close_gpu);
+    return cmocka_run_group_tests(tests, hold_gpu, release_gpu);
 }

@@ -295,17 +295,6 @@ static void a_memory_limit_shrinks_the_blocks(void **state) {
                      .memory_limit = 2 << 20});
 }
 
-/* Holding one context open spares the others the driver's start-up. */
-static int hold_gpu(void **state) {
-    const kw_status status = kw_context_create("cuda", NULL, (kw_context **)state, NULL, 0);
-    return status == KW_UNAVAILABLE ? 0 : status;
-}
-
-static int release_gpu(void **state) {
-    kw_context_destroy(*state);
-    return 0;
-}
-
 /* An argument picks tests by a pattern, for slow tools such as compute-sanitizer. */
 int main(int count, char **arguments) {
     if (count > 1) cmocka_set_test_filter(arguments[1]);
