@@ -39,6 +39,8 @@ for group in "$@"; do
     wine)
         want wine has_program wine
         want wine64 test -x /usr/lib/wine/wine64
+        # Without it, one start in thousands fails: the heap lies on a page that Wine needs.
+        want wine64-preloader test -x /usr/lib/wine/wine64-preloader
         ;;
     arm)
         want cmake has_program cmake
