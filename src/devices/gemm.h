@@ -56,9 +56,16 @@ typedef struct kw_blocks {
     kw_block at[KW_MOST_BLOCKS];
 } kw_blocks;
 
+KW_SHARED void kw_make_whole(kw_blocks *blocks, int64_t rows, int64_t columns) {
+    const kw_block whole = {0, 0, rows, columns, 1, true, true};
+    blocks->count = 1;
+    blocks->at[0] = whole;
+}
+
 KW_SHARED kw_blocks kw_whole_block(int64_t rows, int64_t columns) {
-    const kw_blocks whole = {1, {{0, 0, rows, columns, 1, true, true}}};
-    return whole;
+    kw_blocks blocks = {0};
+    kw_make_whole(&blocks, rows, columns);
+    return blocks;
 }
 
 /* How a sum becomes element e of a block of c. All arithmetic is in the sums' type:
@@ -100,9 +107,9 @@ KW_SHARED void kw_gemm_resize(kw_gemm_job *job, int64_t m, int64_t n, int64_t k)
     job->m = m;
     job->n = n;
     job->k = k;
-    job->a_blocks = kw_whole_block(m, k);
-    job->b_blocks = kw_whole_block(k, n);
-    job->c_blocks = kw_whole_block(m, n);
+    kw_make_whole(&job->a_blocks, m, k);
+    kw_make_whole(&job->b_blocks, k, n);
+    kw_make_whole(&job->c_blocks, m, n);
 }
 
 #if !defined(__CUDACC__)

@@ -236,8 +236,13 @@ void kw_context_set_explainer(kw_context *context, kw_explainer *explainer) {
     if (earlier) kw_resource_release(&earlier->resource);
 }
 
-void kw_context_set_explanation(kw_context *context, const char *format, ...) {
+void kw_context_set_facts(kw_context *context, const kw_facts *facts) {
     kw_context_set_explainer(context, NULL);
+    context->facts = *facts;
+}
+
+void kw_context_set_explanation(kw_context *context, const char *format, ...) {
+    kw_context_set_facts(context, &(kw_facts){0});
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(context->explanation, sizeof context->explanation, format, arguments);
@@ -246,14 +251,16 @@ void kw_context_set_explanation(kw_context *context, const char *format, ...) {
 
 typedef struct explain_task {
     kw_task task;
-    const kw_context *context;
+    kw_context *context;
     char *text;
     int64_t text_size, needed;
 } explain_task;
 
 static kw_status copy_explanation(kw_task *task, kw_device *device, kw_error *error) {
-    (void)device, (void)error;
+    (void)error;
     explain_task *self = (explain_task *)task;
+    const kw_facts *facts = &self->context->facts;
+    if (facts->explain) facts->explain(facts, device, self->context->explanation);
     kw_explainer *explainer = self->context->explainer;
     kw_text written = {0};
     if (explainer) explainer->explain(explainer, &written);

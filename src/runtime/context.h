@@ -26,6 +26,15 @@ typedef struct kw_explainer {
     void (*explain)(struct kw_explainer *self, kw_text *text);
 } kw_explainer;
 
+/* What a quick operation notes of how it ran. To print that would take as long as its work, so it
+ * is put into words only when that is asked. */
+typedef struct kw_facts {
+    void (*explain)(const struct kw_facts *facts, const kw_device *device,
+                    char text[KW_MESSAGE_SIZE]);
+    const char *word; /* a literal */
+    int64_t numbers[5];
+} kw_facts;
+
 struct kw_context {
     _Atomic int64_t handles; /* the caller's: this one, arrays, futures, indexes */
     /* Whose threads and locks these are; negated while a child renews them. It lies on a page that
@@ -46,6 +55,7 @@ struct kw_context {
 
     /* Only tasks touch the rest. */
     char explanation[KW_MESSAGE_SIZE];
+    kw_facts facts;          /* if they have a function, it writes the explanation */
     kw_explainer *explainer; /* retained, and then it stands for the explanation; or NULL */
     kw_resource *kernels;    /* the cache of ops/plan, or NULL */
 };
@@ -77,6 +87,7 @@ void kw_context_drop(kw_context *context, kw_resource *resource);
 
 /* Lets a task say how it ran; see kw_context_explain. */
 void kw_context_set_explanation(kw_context *context, const char *format, ...) KW_PRINTF(2, 3);
+void kw_context_set_facts(kw_context *context, const kw_facts *facts);
 void kw_context_set_explainer(kw_context *context, kw_explainer *explainer);
 
 #endif

@@ -1,5 +1,6 @@
 /* Matrix products. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "ops/gemm/mapped.h"
 #include "ops/gemm/matmul.h"
@@ -21,6 +22,7 @@ typedef struct gemm_task {
     kw_stack stacks[STACKS];
     kw_type sums;
     kw_inner_map *map; /* of the options' formula, or NULL */
+    kw_gemm_job plain; /* of the run in hand */
 } gemm_task;
 
 /* Whether each item's rows follow on from those of the one before. */
@@ -40,53 +42,57 @@ static void stack_items(kw_gemm_job *job) {
     job->items = 1;
 }
 
-static kw_gemm_job plain_job(const gemm_task *self, const kw_batch *batch, int64_t run) {
+/* Field by field: to clear and copy a whole job takes as long as a small product. */
+static const kw_gemm_job *plain_job(gemm_task *self, const kw_batch *batch, int64_t run) {
+    kw_gemm_job *job = &self->plain;
     const kw_gemm_options *options = &self->options;
-    kw_gemm_job job = {.items = batch->items,
-                       .m = kw_stack_rows(&self->stacks[C]),
-                       .n = kw_stack_columns(&self->stacks[C]),
-                       .k = options->alpha == 0 ? 0 : kw_stack_columns(&self->stacks[A]),
-                       .sums = self->sums,
-                       .a = kw_batch_operand(batch, A, run),
-                       .b = kw_batch_operand(batch, B, run),
-                       .c = kw_batch_operand(batch, C, run),
-                       .finish = {options->alpha, options->beta, kw_batch_operand(batch, BIAS, run),
-                                  options->relu != 0},
-                       .counts = true};
+    job->items = batch->items;
+    job->m = kw_stack_rows(&self->stacks[C]);
+    job->n = kw_stack_columns(&self->stacks[C]);
+    job->k = options->alpha == 0 ? 0 : kw_stack_columns(&self->stacks[A]);
+    job->sums = self->sums;
+    job->a = kw_batch_operand(batch, A, run);
+    job->b = kw_batch_operand(batch, B, run);
+    job->c = kw_batch_operand(batch, C, run);
+    job->finish = (kw_finish){options->alpha, options->beta, kw_batch_operand(batch, BIAS, run),
+                              options->relu != 0};
+    job->counts = true;
     /* Strassen's method would mix the items' rows, and so their errors. */
-    if (!options->strassen) stack_items(&job);
-    kw_gemm_resize(&job, job.m, job.n, job.k);
-    return kw_fills_by_columns(&job) ? kw_gemm_transposed(&job) : job;
+    if (!options->strassen) stack_items(job);
+    kw_gemm_resize(job, job->m, job->n, job->k);
+    if (kw_fills_by_columns(job)) *job = kw_gemm_transposed(job);
+    return job;
 }
 
-static kw_status multiply(const gemm_task *self, kw_device *device, kw_error *error) {
-    if (kw_view_count(&self->stacks[C].staged.view) == 0) return KW_OK;
-    kw_batch batch;
-    kw_batch_init(&batch, self->stacks, STACKS);
+static kw_status multiply(gemm_task *self, const kw_batch *batch, kw_device *device,
+                          kw_error *error) {
+    if (kw_view_count(&self->stacks[C].array->buffer.view) == 0) return KW_OK;
     const int32_t levels = self->options.strassen;
     kw_status status = KW_OK;
-    for (int64_t run = 0; run < batch.runs && batch.items > 0 && !status; run++) {
-        const kw_gemm_job plain = plain_job(self, &batch, run);
+    for (int64_t run = 0; run < batch->runs && batch->items > 0 && !status; run++) {
+        const kw_gemm_job *plain = plain_job(self, batch, run);
         if (run == 0)
-            kw_progress_start(device->host.progress, batch.runs * kw_strassen_work(&plain, levels));
-        status = self->map ? kw_multiply_mapped(device, &plain, levels, self->map, error)
-                           : kw_strassen_multiply(device, &plain, levels, error);
+            kw_progress_start(device->host.progress, batch->runs * kw_strassen_work(plain, levels));
+        status = self->map ? kw_multiply_mapped(device, plain, levels, self->map, error)
+                           : kw_strassen_multiply(device, plain, levels, error);
     }
     return status;
 }
 
+static void explain(const kw_facts *facts, const kw_device *device, char text[KW_MESSAGE_SIZE]) {
+    (void)snprintf(text, KW_MESSAGE_SIZE, "product on %s, with sums in %s", device->name,
+                   facts->word);
+}
+
 static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
     gemm_task *self = (gemm_task *)task;
-    kw_context_set_explanation(self->stacks[C].array->context, "product on %s, with sums in %s",
-                               device->name, kw_type_name(self->sums));
-    kw_status status = KW_OK;
-    for (int s = 0; s < STACKS && !status; s++)
-        status = kw_stack_stage(&self->stacks[s], device, s != C || self->options.beta != 0, error);
-    if (!status) status = multiply(self, device, error);
-    if (!status) status = kw_stack_deliver(&self->stacks[C], device, error);
-    for (int s = 0; s < STACKS; s++)
-        kw_stack_unstage(&self->stacks[s], device);
-    return status;
+    kw_context_set_facts(self->stacks[C].array->context,
+                         &(kw_facts){.explain = explain, .word = kw_type_name(self->sums)});
+    kw_batch batch;
+    kw_status status =
+        kw_batch_stage(&batch, device, self->stacks, STACKS, self->options.beta != 0, error);
+    if (!status) status = multiply(self, &batch, device, error);
+    return kw_batch_deliver(&batch, device, status, error);
 }
 
 /* A vector is a row on the left, and a column on the right. */

@@ -17,22 +17,21 @@ typedef struct norms_task {
     kw_stack stacks[STACKS];
 } norms_task;
 
-static kw_status measure(const kw_stack stacks[STACKS], kw_device *device, kw_error *error) {
-    kw_batch batch;
-    kw_batch_init(&batch, stacks, STACKS);
+static kw_status measure(const kw_batch *batch, kw_device *device, kw_error *error) {
+    const kw_stack *stacks = batch->stacks;
     kw_norms_job job = {
-        .items = batch.items,
+        .items = batch->items,
         .rows = kw_stack_rows(&stacks[X]),
         .columns = kw_stack_columns(&stacks[X]),
         .sums = kw_sums_type(kw_array_type(stacks[X].array), kw_array_type(stacks[NORMS].array)),
         .counts = true};
     const int64_t results = job.items * job.rows;
     kw_progress *progress = device->host.progress;
-    kw_progress_start(progress, batch.runs * results);
+    kw_progress_start(progress, batch->runs * results);
     kw_status status = KW_OK;
-    for (int64_t run = 0; run < batch.runs && results > 0 && !status; run++) {
-        job.x = kw_batch_operand(&batch, X, run);
-        job.norms = kw_batch_operand(&batch, NORMS, run);
+    for (int64_t run = 0; run < batch->runs && results > 0 && !status; run++) {
+        job.x = kw_batch_operand(batch, X, run);
+        job.norms = kw_batch_operand(batch, NORMS, run);
         status = kw_progress_check(progress, error);
         if (!status) status = device->table->gemm->squared_norms(device, &job, error);
         if (!status) progress->done = (run + 1) * results;
@@ -41,15 +40,12 @@ static kw_status measure(const kw_stack stacks[STACKS], kw_device *device, kw_er
 }
 
 static kw_status run(kw_task *task, kw_device *device, kw_error *error) {
-    kw_stack *stacks = ((norms_task *)task)->stacks;
+    const kw_stack *stacks = ((norms_task *)task)->stacks;
     kw_context_set_explanation(stacks[X].array->context, "row norms on %s", device->name);
-    kw_status status = kw_stack_stage(&stacks[X], device, true, error);
-    if (!status) status = kw_stack_stage(&stacks[NORMS], device, false, error);
-    if (!status) status = measure(stacks, device, error);
-    if (!status) status = kw_stack_deliver(&stacks[NORMS], device, error);
-    kw_stack_unstage(&stacks[NORMS], device);
-    kw_stack_unstage(&stacks[X], device);
-    return status;
+    kw_batch batch;
+    kw_status status = kw_batch_stage(&batch, device, stacks, STACKS, false, error);
+    if (!status) status = measure(&batch, device, error);
+    return kw_batch_deliver(&batch, device, status, error);
 }
 
 static kw_status read_stacks(const kw_context *context, const kw_array *x,

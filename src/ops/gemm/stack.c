@@ -2,15 +2,6 @@
 
 #include <inttypes.h>
 
-kw_stack kw_stack_of(const char *name, const kw_array *array, bool has_rows, bool has_columns) {
-    int32_t rank = array ? array->buffer.view.rank : 0;
-    kw_stack stack = {.name = name, .array = array};
-    stack.column_axis = has_columns && rank > 0 ? --rank : -1;
-    stack.row_axis = has_rows && rank > 0 ? --rank : -1;
-    stack.batch_rank = rank;
-    return stack;
-}
-
 static int64_t extent(const kw_stack *stack, int32_t axis) {
     return axis < 0 ? 1 : stack->array->buffer.view.shape[axis];
 }
@@ -67,54 +58,54 @@ void kw_stack_use(kw_task *task, const kw_stack *stack, kw_access access) {
     if (stack->addresses) kw_task_use(task, kw_array_resource(stack->addresses), KW_READS);
 }
 
-kw_status kw_stack_stage(kw_stack *stack, kw_device *device, bool is_read, kw_error *error) {
-    if (!stack->array) return KW_OK;
-    const kw_view *view = &stack->array->buffer.view;
-    stack->staged.view = *view;
-    if (stack->addresses)
-        return kw_stage_input(device, &stack->addresses->buffer.view, KW_DENSE,
-                              &stack->staged_addresses, error);
-    if (view->on_device == kw_device_has_own_memory(device)) return KW_OK;
-    return is_read ? kw_stage_input(device, view, KW_DENSE, &stack->staged, error)
-                   : kw_stage_output(device, KW_ON_DEVICE, view, &stack->staged, error);
-}
-
-kw_status kw_stack_deliver(const kw_stack *stack, kw_device *device, kw_error *error) {
-    return kw_stage_deliver(device, &stack->array->buffer.view, &stack->staged, error);
-}
-
-void kw_stack_unstage(kw_stack *stack, kw_device *device) {
-    if (stack->staged.owned) kw_buffer_destroy(device, &stack->staged);
-    if (stack->staged_addresses.owned) kw_buffer_destroy(device, &stack->staged_addresses);
+static const kw_view *elements_of(const kw_batch *batch, int s) {
+    const kw_stack *stack = &batch->stacks[s];
+    return batch->copies[s].owned && !stack->addresses ? &batch->copies[s].view
+                                                       : &stack->array->buffer.view;
 }
 
 /* An axis of one element has stride 0, which is what broadcasts it. */
-static int64_t stride(const kw_stack *stack, int32_t axis) {
-    return extent(stack, axis) == 1 ? 0 : stack->staged.view.strides[axis];
+static int64_t stride(const kw_batch *batch, int s, int32_t axis) {
+    return extent(&batch->stacks[s], axis) == 1 ? 0 : elements_of(batch, s)->strides[axis];
 }
 
-static int64_t batch_stride(const kw_stack *stack, int32_t back) {
-    return stack->addresses ? 0 : stride(stack, stack->batch_rank - 1 - back);
+static int64_t batch_stride(const kw_batch *batch, int s, int32_t back) {
+    const kw_stack *stack = &batch->stacks[s];
+    return stack->addresses ? 0 : stride(batch, s, stack->batch_rank - 1 - back);
 }
 
-void kw_batch_init(kw_batch *batch, const kw_stack *stacks, int count) {
+static kw_status stage(kw_batch *batch, kw_device *device, int s, bool is_read, kw_error *error) {
+    const kw_stack *stack = &batch->stacks[s];
+    kw_buffer *copy = &batch->copies[s];
+    batch->first[s] = (kw_operand){0};
+    if (!stack->array) return KW_OK;
+    const kw_view *view = &stack->array->buffer.view;
+    kw_status status = KW_OK;
+    if (stack->addresses)
+        status = kw_stage_input(device, &stack->addresses->buffer.view, KW_DENSE, copy, error);
+    else if (view->on_device != kw_device_has_own_memory(device))
+        status = is_read ? kw_stage_input(device, view, KW_DENSE, copy, error)
+                         : kw_stage_output(device, KW_ON_DEVICE, view, copy, error);
+    if (status) return status;
+    batch->first[s] =
+        (kw_operand){.data = elements_of(batch, s)->data,
+                     .addresses = stack->addresses ? (const int64_t *)copy->view.data : NULL,
+                     .row_stride = stride(batch, s, stack->row_axis),
+                     .column_stride = stride(batch, s, stack->column_axis),
+                     .type = view->type};
+    return KW_OK;
+}
+
+static void find_runs(kw_batch *batch) {
+    const kw_stack *stacks = batch->stacks;
     batch->runs = batch->items = 1;
     batch->rank = 0;
-    for (int s = 0; s < count; s++) {
-        const kw_stack *stack = &stacks[s];
-        batch->first[s] =
-            (kw_operand){.data = stack->staged.view.data,
-                         .addresses = (const int64_t *)stack->staged_addresses.view.data,
-                         .row_stride = stride(stack, stack->row_axis),
-                         .column_stride = stride(stack, stack->column_axis),
-                         .type = stack->staged.view.type};
-    }
     for (int32_t back = 0; back < stacks[0].batch_rank; back++) {
         const int64_t length = batch_extent(&stacks[0], back);
         if (length == 1) continue;
         bool continues = true; /* whether this axis only makes the runs longer */
-        for (int s = 0; s < count; s++) {
-            const int64_t step = batch_stride(&stacks[s], back);
+        for (int s = 0; s < batch->count; s++) {
+            const int64_t step = batch_stride(batch, s, back);
             if (batch->items == 1) batch->first[s].item_stride = step;
             continues &= step == batch->first[s].item_stride * batch->items;
             batch->strides[s][batch->rank] = step;
@@ -126,10 +117,23 @@ void kw_batch_init(kw_batch *batch, const kw_stack *stacks, int count) {
     }
 }
 
-kw_operand kw_batch_operand(const kw_batch *batch, int stack, int64_t run) {
-    kw_operand operand = batch->first[stack];
-    for (int32_t axis = 0; axis < batch->rank && operand.data; run /= batch->shape[axis++])
-        operand.data +=
-            run % batch->shape[axis] * batch->strides[stack][axis] * kw_type_size(operand.type);
-    return operand;
+kw_status kw_batch_stage(kw_batch *batch, kw_device *device, const kw_stack *stacks, int count,
+                         bool reads_result, kw_error *error) {
+    batch->stacks = stacks;
+    batch->count = count;
+    for (int s = 0; s < count; s++)
+        batch->copies[s].owned = false;
+    for (int s = 0; s < count; s++)
+        if (stage(batch, device, s, s > 0 || reads_result, error)) return error->status;
+    find_runs(batch);
+    return KW_OK;
+}
+
+kw_status kw_batch_deliver(kw_batch *batch, kw_device *device, kw_status status, kw_error *error) {
+    const kw_array *result = kw_stack_holder(batch->stacks);
+    if (!status && result)
+        status = kw_stage_deliver(device, &result->buffer.view, batch->copies, error);
+    for (int s = 0; s < batch->count; s++)
+        if (batch->copies[s].owned) kw_buffer_destroy(device, &batch->copies[s]);
+    return status;
 }

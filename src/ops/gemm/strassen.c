@@ -59,7 +59,6 @@ static kw_blocks blocks_of(int32_t levels, int32_t step, int operand, int64_t ro
 
 static kw_gemm_job job_of(const kw_gemm_job *plain, int32_t levels, int32_t step) {
     kw_gemm_job job = *plain;
-    if (levels == 0) return job;
     job.strassen = levels;
     job.m = kw_ceil_div(plain->m, 1 << levels);
     job.n = kw_ceil_div(plain->n, 1 << levels);
@@ -80,10 +79,12 @@ kw_status kw_strassen_multiply(kw_device *device, const kw_gemm_job *plain, int3
     kw_progress *progress = device->host.progress;
     kw_status status = KW_OK;
     for (int32_t step = 0; step < steps_of(levels) && !status; step++) {
-        const kw_gemm_job job = job_of(plain, levels, step);
-        const int64_t done = progress->done + job.items * job.m * job.n;
+        kw_gemm_job blocked;
+        if (levels > 0) blocked = job_of(plain, levels, step);
+        const kw_gemm_job *job = levels > 0 ? &blocked : plain;
+        const int64_t done = progress->done + job->items * job->m * job->n;
         status = kw_progress_check(progress, error);
-        if (!status) status = device->table->gemm->multiply(device, &job, error);
+        if (!status) status = device->table->gemm->multiply(device, job, error);
         if (!status) progress->done = done;
     }
     return status;

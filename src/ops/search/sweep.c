@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 
 #include "ops/search/formula.h"
 #include "runtime/options.h"
@@ -173,22 +174,36 @@ kw_status kw_sweep_answer(const kw_sweep *sweep, kw_search_job job, const kw_vie
     return status;
 }
 
+enum { PAIRS, COLUMNS, COMPONENTS, RERANKED, PLAIN }; /* among a search's facts */
+
+static void explain_unscreened(const kw_facts *facts, const kw_device *device,
+                               char text[KW_MESSAGE_SIZE]) {
+    (void)snprintf(text, KW_MESSAGE_SIZE, "search on %s: %" PRId64 " pairs %s", device->name,
+                   facts->numbers[PAIRS], facts->word);
+}
+
+static void explain_screened(const kw_facts *facts, const kw_device *device,
+                             char text[KW_MESSAGE_SIZE]) {
+    const int64_t *count = facts->numbers;
+    (void)snprintf(text, KW_MESSAGE_SIZE,
+                   "search on %s: %s screen on %" PRId64 " of %" PRId64 " columns; of %" PRId64
+                   " pairs, %" PRId64 " re-ranked and %" PRId64 " in plain f64 tiles",
+                   device->name, facts->word, count[COMPONENTS], count[COLUMNS], count[PAIRS],
+                   count[RERANKED], count[PLAIN]);
+}
+
 void kw_sweep_explain(const kw_sweep *sweep, const kw_search_tally *tally) {
     const kw_index *index = sweep->index;
-    kw_context *context = index->context;
-    const int64_t pairs = context->progress.total;
-    if (!tally->screen) {
-        kw_context_set_explanation(
-            context, "search on %s: %" PRId64 " pairs %s", context->device->name, pairs,
-            index->method == KW_METHOD_REFERENCE ? "by the reference" : "in plain f64 tiles");
-        return;
-    }
-    kw_context_set_explanation(context,
-                               "search on %s: %s screen on %" PRId64 " of %" PRId64
-                               " columns; of %" PRId64 " pairs, %" PRId64 " re-ranked and %" PRId64
-                               " in plain f64 tiles",
-                               context->device->name, tally->screen, tally->components,
-                               index->columns, pairs, tally->reranked, tally->plain);
+    const char *way =
+        index->method == KW_METHOD_REFERENCE ? "by the reference" : "in plain f64 tiles";
+    kw_context_set_facts(index->context,
+                         &(kw_facts){tally->screen ? explain_screened : explain_unscreened,
+                                     tally->screen ? tally->screen : way,
+                                     {[PAIRS] = index->context->progress.total,
+                                      [COLUMNS] = index->columns,
+                                      [COMPONENTS] = tally->components,
+                                      [RERANKED] = tally->reranked,
+                                      [PLAIN] = tally->plain}});
 }
 
 kw_status kw_sweep_begin(const kw_sweep *sweep, int64_t queries, kw_search_job *job,

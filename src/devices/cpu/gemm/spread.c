@@ -145,19 +145,40 @@ static void run_piece(void *argument, int64_t piece, int32_t worker) {
         kw_progress_advance(blocking->progress, results / self->stretches);
 }
 
+static kw_blocking uncut(const kw_product_plan *plan, kw_progress *progress) {
+    const int64_t columns = kw_round_up(plan->job->n, plan->nest.tile->columns);
+    return (kw_blocking){.slab_cells = plan->slab_cells,
+                         .block_rows = kw_round_up(plan->job->m, plan->strip_rows),
+                         .strip_rows = plan->strip_rows,
+                         .block_columns = columns,
+                         .group_columns = columns,
+                         .foresee_rows = plan->foresee_rows,
+                         .progress = progress};
+}
+
+/* For a product so small that to plan its cuts would show. */
+static kw_status run_whole(kw_cpu *cpu, const kw_product_plan *plan, kw_error *error) {
+    const kw_gemm_job *job = plan->job;
+    const kw_blocking blocking = uncut(plan, NULL);
+    char *scratch = kw_cpu_borrow(cpu, kw_blocked_scratch(&plan->nest, &blocking), error);
+    if (!scratch) return KW_NO_MEMORY;
+    for (kw_product_item at = {plan, 0}; at.item < job->items; at.item++)
+        kw_blocked_run(&plan->nest, &blocking, &at, (kw_range){0, job->m}, (kw_range){0, job->n},
+                       (kw_range){0, plan->nest.cells}, scratch);
+    kw_cpu_return(cpu);
+    return KW_OK;
+}
+
 kw_status kw_product_spread(kw_cpu *cpu, const kw_product_plan *plan, kw_error *error) {
     const kw_host *host = &cpu->device.host;
     const kw_gemm_job *job = plan->job;
-    spread self = {.plan = plan,
-                   .nest = plan->nest,
-                   .blocking = {.slab_cells = plan->slab_cells,
-                                .strip_rows = plan->strip_rows,
-                                .foresee_rows = plan->foresee_rows,
-                                .progress = host->progress}};
     /* Few rows or columns cost as much as a tile's, and storing a result as a few products. */
     const int64_t work = kw_size_product(
         kw_size_product(job->items * (job->m + KW_TILE_ROWS), job->n + KW_CELL_PADDING),
         plan->nest.cells + KW_CELL_PADDING);
+    if (work < THREAD_WORK && plan->nest.cells < STRETCH_CELLS) return run_whole(cpu, plan, error);
+
+    spread self = {.plan = plan, .nest = plan->nest, .blocking = uncut(plan, host->progress)};
     const int64_t threads = kw_clamp(work / THREAD_WORK, 1, kw_pool_size(host->pool));
     cut_sums(&self);
     cut_result(&self, threads);

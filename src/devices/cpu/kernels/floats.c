@@ -11,15 +11,14 @@ KW_INLINE void put(kw_type real, char *to, vec a, int32_t sign) {
     vec_store(to, sign ? real_mul_add(real, real_set(real, sign), a, vec_load(to)) : a);
 }
 
-/* Returns how many columns it has packed: those that fill a tile's width. */
-KW_INLINE int64_t pack_wide(kw_type real, kw_cells to, const char *from, int64_t pitch,
-                            int64_t rows, int64_t columns, int32_t sign) {
-    const int64_t step = TILE_VECTORS * real_lanes(real);
-    if (to.width < step) return 0;
-    for (int64_t j = step, within = 0; j <= columns; j += step, from += TILE_BYTES) {
+/* Returns how many columns it has packed: those that fill runs of `vectors`. */
+KW_INLINE int64_t pack_wide(kw_type real, int64_t vectors, kw_cells to, const char *from,
+                            int64_t pitch, int64_t rows, int64_t columns, int32_t sign) {
+    const int64_t step = vectors * real_lanes(real);
+    for (int64_t j = step, within = 0; j <= columns; j += step, from += vectors * VEC_BYTES) {
         char *target = to.data + within * real_bytes(real);
         for (int64_t i = 0; i < rows; i++) {
-            KW_UNROLL for (int64_t at = 0; at < TILE_BYTES; at += VEC_BYTES) {
+            KW_UNROLL for (int64_t at = 0; at < vectors * VEC_BYTES; at += VEC_BYTES) {
                 put(real, target + i * to.pitch + at, vec_load(from + i * pitch + at), sign);
             }
         }
@@ -37,9 +36,12 @@ KW_INLINE void pack_lines(kw_type real, kw_cells to, kw_operand from, int64_t ro
     for (; rows > 0; rows -= STREAMS, from.data += STREAMS * pitch, to.data += STREAMS * to.pitch) {
         const int64_t count = kw_min(rows, STREAMS);
         int64_t j = 0;
-        if (from.type == real && from.column_stride == 1)
-            j = sign ? pack_wide(real, to, from.data, pitch, count, columns, sign)
-                     : pack_wide(real, to, from.data, pitch, count, columns, 0);
+        const bool is_plain = from.type == real && from.column_stride == 1;
+        if (is_plain && to.width >= TILE_VECTORS * real_lanes(real))
+            j = sign ? pack_wide(real, TILE_VECTORS, to, from.data, pitch, count, columns, sign)
+                     : pack_wide(real, TILE_VECTORS, to, from.data, pitch, count, columns, 0);
+        else if (is_plain && !sign)
+            j = pack_wide(real, 1, to, from.data, pitch, count, columns, 0);
         if (j == columns) continue;
         char *panel = j < to.width ? to.data : to.data + j / to.width * to.panel_bytes;
         for (int64_t within = j < to.width ? j : j % to.width; j < columns; j += real_lanes(real)) {
@@ -247,6 +249,8 @@ KW_INLINE void finish(kw_type real, const kw_target *to, const kw_finish *how, k
         else
             finish_columns(real, bare, TILE_VECTORS, to, how, sums, rows, j, lanes);
     }
+    for (; !extras && j + lanes <= columns; j += lanes)
+        finish_columns(real, bare, 1, to, how, sums, rows, j, lanes);
     for (; j < columns; j += lanes)
         finish_columns(real, usual, 1, to, how, sums, rows, j, columns - j);
 }
