@@ -65,6 +65,11 @@ void kw_ladders_run(kw_ladders *ladders, const int32_t *queries, int64_t count, 
     for (int64_t first = 0; first < count; first += width) {
         const double *keys = (const double *)rungs_of(ladders, first);
         const int64_t lanes = kw_min(width, count - first);
+        if (k == 1) {
+            memcpy(found.keys + first, keys, (size_t)lanes * sizeof *found.keys);
+            memcpy(found.indices + first, keys + width, (size_t)lanes * sizeof *found.indices);
+            continue;
+        }
         for (int64_t rung = 0; rung < k; rung++, keys += 2 * width) {
             const int64_t *indices = (const int64_t *)(keys + width);
             for (int64_t lane = 0, at = first * k + rung; lane < lanes; lane++, at += k) {
@@ -121,6 +126,13 @@ static void add_infinite_keys(const kw_search_job *job, int64_t query, kw_heap f
             found.indices[rung++] = row;
 }
 
+static bool any_missing(const int64_t *indices, int64_t count, int64_t step) {
+    int64_t bits = 0;
+    for (int64_t i = 0; i < count; i++)
+        bits |= indices[i * step];
+    return bits < 0;
+}
+
 static void climb_block(void *argument, int64_t block, int32_t number) {
     const sharing *shared = argument;
     const kw_search_job *job = shared->job;
@@ -137,10 +149,11 @@ static void climb_block(void *argument, int64_t block, int32_t number) {
     kw_ladders_run(&worker->ladders, shared->numbers, queries.count,
                    nextafter(job->bound, INFINITY), found);
 
-    const int64_t last = kw_min(job->k, job->base.rows) - 1;
-    for (int64_t i = 0; job->bound == INFINITY && i < queries.count; i++)
-        if (found.indices[i * job->k + last] < 0)
-            add_infinite_keys(job, queries.first + i, kw_heap_at(found, i));
+    const int64_t *lasts = found.indices + kw_min(job->k, job->base.rows) - 1;
+    if (job->bound == INFINITY && any_missing(lasts, queries.count, job->k))
+        for (int64_t i = 0; i < queries.count; i++)
+            if (lasts[i * job->k] < 0)
+                add_infinite_keys(job, queries.first + i, kw_heap_at(found, i));
     if (job->bound < INFINITY || job->metric == KW_DOT || job->first_index != 0)
         for (int64_t i = 0; i < queries.count * job->k; i++) {
             const bool is_missing = found.indices[i] < 0;
