@@ -19,6 +19,8 @@ from .machine import Machine
 Tensor: TypeAlias = Any
 
 LEAST_RATIO = 0.8
+CLOSE_RATIO = 2
+FURTHER_TURNS = 4
 CHECKED_QUERIES = 8
 ITERATIONS = 3
 
@@ -140,6 +142,25 @@ def rest(machine: Machine) -> None:
     time.sleep(0 if machine.is_gpu else 0.1)
 
 
+def rematch(
+    machine: Machine,
+    call: Callable[[], Any],
+    ours: float,
+    rivals: dict[str, Callable[[], Any]],
+    times: dict[str, float],
+) -> float:
+    """A shared machine's speed drifts, so close rivals take further turns with us. Each side keeps
+    its best: theirs in `times`, and ours is returned."""
+    close = [name for name in rivals if times[name] < CLOSE_RATIO * ours]
+    for _ in range(FURTHER_TURNS if close else 0):
+        rest(machine)
+        ours = min(ours, timed(machine, call)[0])
+        for name in close:
+            rest(machine)
+            times[name] = min(times[name], timed(machine, rivals[name])[0])
+    return ours
+
+
 def judge(result: Result, speed_up: float, peak: int, allowed: int) -> Result:
     result.figures.append(size("peak memory", peak, f"of {allowed / MIB:.0f} allowed"))
     goal = f"at least {LEAST_RATIO}x, within the memory bound"
@@ -160,20 +181,25 @@ def search(machine: Machine, case: Case) -> Result:
     # A tie with our last neighbour counts as found. In a self-join, rivals find the point too.
     worst = keys(machine, base, queries, answer[1][:, -1:], case.metric)
     worst += 1e-14 * worst.abs()
-    result, times, exact_times = Result([duration("Kernweld", ours, how)]), [], []
-    for name, rival in every_rival(machine, base, case.k + (asked is None), case.metric).items():
+    rivals = every_rival(machine, base, case.k + (asked is None), case.metric)
+    times, notes, exact_names = {}, {}, []
+    for name, rival in rivals.items():
         rest(machine)
-        seconds, indices = time_rival(machine, rival, queries, ours)
+        times[name], indices = time_rival(machine, rival, queries, ours)
         count = len(indices)
         found = keys(machine, base, queries, indices.reshape(count, -1), case.metric)
         missed = int((found > worst[:count]).sum())
-        note = f"recall {min(1 - missed / found.numel(), 0.999999):.6f}" if missed else "recall 1"
-        note += f"; estimated from {count:,} queries" * (count < len(queries))
-        result.figures.append(duration(name, seconds, note))
-        times.append(seconds)
-        exact_times += [] if missed else [seconds]
-    speed_up = min(exact_times, default=float("inf")) / ours
-    note = f"at recall 1; {min(times) / ours:.2f}x at any recall"
+        recall = f"{min(1 - missed / found.numel(), 0.999999):.6f}" if missed else "1"
+        notes[name] = f"recall {recall}"
+        notes[name] += f"; estimated from {count:,} queries" * (count < len(queries))
+        exact_names += [] if missed else [name]
+    exact_rivals = {name: partial(rivals[name], queries) for name in exact_names}
+    ours = rematch(machine, call, ours, exact_rivals, times)
+
+    result = Result([duration("Kernweld", ours, how)])
+    result.figures += [duration(name, times[name], notes[name]) for name in rivals]
+    speed_up = min((times[name] for name in exact_names), default=float("inf")) / ours
+    note = f"at recall 1; {min(times.values()) / ours:.2f}x at any recall"
     result.figures.append(ratio("speed-up", speed_up, note))
     return judge(result, speed_up, peak, points.nbytes + 256 * MIB)
 
@@ -208,9 +234,10 @@ def kmeans_rivals(machine: Machine, x: Tensor, start: Tensor) -> dict[str, Calla
 def kmeans(machine: Machine, data: str, n: int, d: int, k: int) -> Result:
     x = generate(machine, data, n, d)
     call = partial(kw.kmeans, x, k, tol=0, device=machine.name)
+    iterate = partial(call, init=x[:k], max_iter=ITERATIONS)
     rest(machine)
     used, _ = machine.memory()
-    ours, found = timed(machine, partial(call, init=x[:k], max_iter=ITERATIONS))
+    ours, found = timed(machine, iterate)
     how = machine.explain()
     seeding, seeded = timed(machine, partial(call, max_iter=0))
     peak = machine.memory()[1] - used
@@ -220,14 +247,17 @@ def kmeans(machine: Machine, data: str, n: int, d: int, k: int) -> Result:
         if (machine.get(each.labels[sample]) != machine.get(right)).any():
             raise WrongAnswer("the labels differ from the reference")
 
-    result, times = Result([duration("Kernweld", ours, how)]), []
-    result.figures.append(duration("its k-means++ start", seeding))
-    for name, rival in kmeans_rivals(machine, x, x[:k]).items():
+    rivals, times = kmeans_rivals(machine, x, x[:k]), {}
+    for name, rival in rivals.items():
         rest(machine)
-        times.append(timed(machine, rival)[0])
-        result.figures.append(duration(name, times[-1]))
-    result.figures.append(ratio("speed-up", min(times) / ours))
-    return judge(result, min(times) / ours, peak, x.nbytes + 256 * MIB)
+        times[name] = timed(machine, rival)[0]
+    ours = rematch(machine, iterate, ours, rivals, times)
+
+    result = Result([duration("Kernweld", ours, how), duration("its k-means++ start", seeding)])
+    result.figures += [duration(name, seconds) for name, seconds in times.items()]
+    speed_up = min(times.values()) / ours
+    result.figures.append(ratio("speed-up", speed_up))
+    return judge(result, speed_up, peak, x.nbytes + 256 * MIB)
 
 
 def cases(scale: int) -> Iterator[tuple[str, Case]]:
