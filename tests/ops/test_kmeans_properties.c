@@ -47,6 +47,18 @@ static kmeans_case random_shape(random_state *random) {
     return problem;
 }
 
+/* Enough centres for every CPU to screen them, and enough blocks for it to change screens. */
+static kmeans_case screened_shape(random_state *random) {
+    const struct { int64_t d, k; } sizes[] = {{9, 257}, {17, 200}, {40, 110}, {129, 49}, {270, 31}};
+    kmeans_case problem = random_shape(random);
+    const int64_t chosen = random_below(random, COUNT_OF(sizes));
+    problem.n = 900 + random_below(random, 100);
+    problem.d = sizes[chosen].d;
+    problem.k = sizes[chosen].k;
+    problem.options.max_iterations %= 4;
+    return problem;
+}
+
 static double random_scale(random_state *random, kw_type type) {
     if (type == KW_U8 || type == KW_I8) return 1 + 30 * random_uniform(random);
     const double edges[] = {1e-320, 1e-162, 1e-150, 1e-90, 1e60, 1e97};
@@ -55,9 +67,10 @@ static double random_scale(random_state *random, kw_type type) {
 }
 
 /* Some of these cases are refused, and must then be refused everywhere. */
-static void check_random_case(kw_context *context, spread kind, uint64_t seed) {
+static void check_random_case(kw_context *context, kmeans_case (*shape)(random_state *),
+                              spread kind, uint64_t seed) {
     random_state random = {seed};
-    kmeans_case problem = random_shape(&random);
+    kmeans_case problem = shape(&random);
     const double scale = random_scale(&random, problem.type);
     double *points = make_points(&random, kind, problem.n + problem.k, problem.d, scale);
     double *weights = allocate(problem.n, sizeof *weights);
@@ -78,7 +91,17 @@ static void random_cases_equal_the_reference(void **state) {
     const uint64_t rounds = test_rounds(2);
     for (uint64_t round = 0; round < rounds; round++)
         for (spread kind = 0; kind < SPREAD_COUNT; kind++)
-            check_random_case(context, kind, 100 * round + kind);
+            check_random_case(context, random_shape, kind, 100 * round + kind);
+    kw_context_destroy(context);
+}
+
+static void screened_cases_equal_the_reference(void **state) {
+    (void)state;
+    kw_context *context = open_device(NULL);
+    const uint64_t rounds = test_rounds(1);
+    for (uint64_t round = 0; round < rounds; round++)
+        for (spread kind = 0; kind < SPREAD_COUNT; kind++)
+            check_random_case(context, screened_shape, kind, 100 * round + kind);
     kw_context_destroy(context);
 }
 
@@ -200,28 +223,65 @@ static void each_iteration_is_lloyds(void **state) {
     kw_context_destroy(context);
 }
 
-/* Each point lies next to the plane between two centres, nearer than either screen can see. */
-static void near_ties_go_as_in_the_reference(void **state) {
-    (void)state;
-    enum { N = 2000, D = 24, K = 130 };
-    kw_context *context = open_device(NULL);
+typedef struct tie_case {
+    int64_t n, d, k;
+    spread kind; /* of the centres */
+    kw_metric metric;
+    const char *screen; /* on a CPU */
+} tie_case;
+
+/* Each point lies next to the plane between two centres, many of them nearer than any screen can
+ * see. */
+static void check_near_ties(kw_context *context, tie_case ties) {
+    const int64_t d = ties.d;
     random_state random = {2};
-    double *start = make_points(&random, GAUSSIAN, K, D, 1), *points = allocate(N * D, 8);
-    for (int64_t i = 0; i < N; i++) {
-        const double *a = start + random_below(&random, K) * D,
-                     *b = start + random_below(&random, K) * D;
-        const double share = 0.5 + random_normal(&random) * pow(10, -2 - (double)(i % 16));
-        for (int64_t c = 0; c < D; c++)
-            points[i * D + c] = a[c] * share + b[c] * (1 - share);
+    double *start = make_points(&random, ties.kind, ties.k, d, 1);
+    double *points = allocate(ties.n * d, sizeof *points);
+    for (int64_t j = 0; ties.metric == KW_COSINE && j < ties.k; j++) {
+        const long double length = length_of(start + j * d, d);
+        for (int64_t c = 0; c < d; c++)
+            start[j * d + c] = (double)(start[j * d + c] / length);
     }
-    kmeans_case problem = kmeans_of(points, N, D, K);
+    for (int64_t i = 0; i < ties.n; i++) {
+        const double *a = start + random_below(&random, ties.k) * d,
+                     *b = start + random_below(&random, ties.k) * d;
+        const double share = 0.5 + random_normal(&random) * pow(10, -2 - (double)(i % 16));
+        for (int64_t c = 0; c < d; c++)
+            points[i * d + c] = a[c] * share + b[c] * (1 - share);
+    }
+    kmeans_case problem = kmeans_of(points, ties.n, d, ties.k);
     problem.start = start;
+    problem.options.metric = ties.metric;
     problem.options.max_iterations = 0;
     check_methods(context, problem, 0);
-    problem.options.metric = KW_SQEUCLIDEAN;
+    clusters found = run_kmeans(context, &problem);
+    if (is_cpu(context)) expect_explanation(context, ties.screen);
+    free_clusters(&found);
+
+    /* Now the first points nudge the centres, and the others' bounds must not outlast that. */
+    double *weights = allocate(ties.n, sizeof *weights);
+    for (int64_t i = 0; i < ties.n; i++)
+        weights[i] = i < ties.k;
+    for (int64_t i = 0; i < ties.k * d; i++)
+        points[i] = start[i] + 1e-3 * random_normal(&random);
+    problem.weights = weights;
+    problem.options.max_iterations = 1;
     check_methods(context, problem, 0);
+    free(weights);
     free(points);
     free(start);
+}
+
+static void near_ties_go_as_in_the_reference(void **state) {
+    (void)state;
+    const tie_case cases[] = {{2000, 24, 60, GAUSSIAN, KW_EUCLIDEAN, "k-means"},
+                              {2000, 24, 150, GAUSSIAN, KW_SQEUCLIDEAN, "the f32"},
+                              {2000, 24, 150, OFFSET, KW_EUCLIDEAN, "the f32"},
+                              {1500, 270, 31, GAUSSIAN, KW_COSINE, "the f32"},
+                              {1400, 24, 1030, GAUSSIAN, KW_EUCLIDEAN, "the 8-bit"}};
+    kw_context *context = open_with_threads(1); /* so that the choice of screens repeats */
+    for (int64_t i = 0; i < COUNT_OF(cases); i++)
+        check_near_ties(context, cases[i]);
     kw_context_destroy(context);
 }
 
@@ -335,6 +395,7 @@ int main(void) {
         cmocka_unit_test(bounds_and_the_screen_do_the_work),
         cmocka_unit_test(a_memory_limit_changes_no_bit),
         cmocka_unit_test(random_cases_equal_the_reference),
+        cmocka_unit_test(screened_cases_equal_the_reference),
     };
     return run_on_each_device("k-means properties", tests, COUNT_OF(tests));
 }

@@ -71,6 +71,12 @@ kw_context *open_cpu(int32_t threads) {
     return open_named("cpu", &options);
 }
 
+void expect_explanation(kw_context *context, const char *words) {
+    char text[KW_MESSAGE_SIZE];
+    kw_context_explain(context, text, sizeof text);
+    if (!strstr(text, words)) fail_msg("wanted \"%s\" in \"%s\"", words, text);
+}
+
 bool is_kind(kw_context *context, const char *kind) {
     char name[sizeof device_in_turn];
     kw_context_device(context, name, sizeof name, NULL, 0);

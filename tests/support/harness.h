@@ -73,4 +73,7 @@ double random_normal(random_state *state);
 int hold_gpu(void **state);
 int release_gpu(void **state);
 
+/* The latest explanation must hold these words. */
+void expect_explanation(kw_context *context, const char *words);
+
 #endif

@@ -30,6 +30,7 @@ target_sources(kernweld_objects PRIVATE
   kmeans/means.c
   kmeans/plain.c
   kmeans/points.c
+  kmeans/scores.c
 
   mlp/mlp.c
   mlp/passes.c

@@ -24,12 +24,6 @@ static void the_best_set_is_chosen_and_better_ones_are_refused(void **state) {
     }
 }
 
-static void expect_explanation(kw_context *context, const char *words) {
-    char text[KW_MESSAGE_SIZE];
-    kw_context_explain(context, text, sizeof text);
-    if (!strstr(text, words)) fail_msg("wanted \"%s\" in \"%s\"", words, text);
-}
-
 static void check_each_metric(int64_t n, int64_t d, const char *screen) {
     kw_context *context = open_cpu(2);
     search_case search = {.n = n, .m = 7, .d = d, .k = 1, .indexed = true};

@@ -157,6 +157,24 @@ static void take_roots(float *values, int64_t count, float least, float most) {
     }
 }
 
+static void keep_two(kw_podium *podium, const float *products, kw_range rows, const float *halves) {
+    KW_UNROLL for (int64_t j = 0; j < TILE_VECTORS * LANES32; j += LANES32) {
+        vec first = vec_load(podium->firsts + j), second = vec_load(podium->seconds + j);
+        vec winner = vec_load(podium->winners + j);
+        for (int64_t i = 0; i < rows.count; i++) {
+            const vec score = f32_sub(f32_set(halves[rows.first + i]),
+                                      vec_load(products + i * TILE_VECTORS * LANES32 + j));
+            const vec loser = f32_if_below(score, first, first, score);
+            second = f32_if_below(loser, second, loser, second);
+            winner = f32_if_below(score, first, i32_set((int32_t)(rows.first + i)), winner);
+            first = f32_if_below(score, first, score, first);
+        }
+        vec_store(podium->firsts + j, first);
+        vec_store(podium->seconds + j, second);
+        vec_store(podium->winners + j, winner);
+    }
+}
+
 #define DEFINE_KERNEL(name, fold, real, query_type, row_type)                                      \
     static void name(const kw_rough_slab *slab) {                                                  \
         fold_slab((rough_form){fold, real, query_type, row_type, 0, false}, slab);                 \
@@ -179,4 +197,5 @@ const kw_rough_kernels FOR_ISA(kw_rough_kernels) = {
              [KW_F16] = {[KW_F16] = FOLDS(f16)}},
     .sift = sift,
     .take_roots = take_roots,
+    .keep_two = keep_two,
     .lanes = LANES32};

@@ -23,6 +23,12 @@ typedef struct kw_rough_slab {
  * there. */
 typedef void kw_rough_kernel(const kw_rough_slab *slab);
 
+/* For each column of a tile, its two least scores so far, and the row of the first. */
+typedef struct kw_podium {
+    float firsts[KW_MOST_TILE_COLUMNS], seconds[KW_MOST_TILE_COLUMNS];
+    int32_t winners[KW_MOST_TILE_COLUMNS];
+} kw_podium;
+
 typedef struct kw_rough_kernels {
     /* By the queries' type and the rows', for KW_F64 to KW_F16. Many are NULL. */
     kw_rough_kernel *fold[KW_F16 + 1][KW_F16 + 1][KW_FOLD_COUNT];
@@ -31,6 +37,8 @@ typedef struct kw_rough_kernels {
     int64_t (*sift)(uint64_t *masks, const float *scores, int64_t count, float limit);
     /* Takes the root of each value between `least` and `most`. The others become NaN. */
     void (*take_roots)(float *values, int64_t count, float least, float most);
+    /* Enters the scores, halves[row] - product, of the widest tile of f32 products. */
+    void (*keep_two)(kw_podium *podium, const float *products, kw_range rows, const float *halves);
     int64_t lanes; /* of f32 */
 } kw_rough_kernels;
 

@@ -5,6 +5,7 @@
 #include "devices/cpu/kmeans/contest.h"
 #include "devices/cpu/kmeans/plain.h"
 #include "devices/cpu/kmeans/points.h"
+#include "devices/cpu/kmeans/scores.h"
 #include "devices/cpu/search/costs.h"
 #include "devices/cpu/search/walk.h"
 #include "runtime/pool.h"
@@ -13,15 +14,21 @@ enum {
     MOST_BLOCK_POINTS = 240,      /* one block of the nest */
     WORKER_BYTES = 32 << 20,      /* for all workers' blocks, together */
     LEAST_WORKER_BYTES = 1 << 18, /* whatever the budget */
-    WORK_PER_ITEM = 1 << 19       /* fewer column steps take less time than waking a thread */
+    WORK_PER_ITEM = 1 << 19,      /* fewer column steps take less time than waking a thread */
+    PATIENCE = 32, /* trials of the slower screen waste about one part in this many */
+    LONGEST_REST = 256
 };
 
 typedef struct kw_assigner {
     kw_contest contest;
+    kw_scorer scorer;
     kw_plain plain;
     kw_visit *visits;
     kw_kmeans_tally tally;
     int64_t changes;
+    bool has_coded, has_scored; /* which screens it has used */
+    int64_t rest;               /* blocks for which byte codes sit out */
+    double unsettled; /* the share of its latest visits that the scorer left to plain tiles */
 } assigner;
 
 /* One pass of all points past some of the centres. */
@@ -49,6 +56,15 @@ void kw_assigners_lay_out(kw_clustering *self, kw_arena *arena) {
         *worker = (assigner){.visits = kw_arena_take(arena, self->block_points, sizeof(kw_visit))};
         kw_plain_init(&worker->plain, self, arena);
         if (self->sketch) kw_contest_init(&worker->contest, self, arena);
+    }
+}
+
+void kw_scorers_lay_out(kw_clustering *self, kw_arena *arena) {
+    self->framed = kw_framed_centres_take(self, arena);
+    for (int32_t i = 0; i < self->workers; i++) {
+        kw_scorer unused;
+        kw_scorer_init(arena->base ? &self->assigners[i].scorer : &unused, self, self->framed,
+                       arena);
     }
 }
 
@@ -112,14 +128,15 @@ static void end_approach(const pass *work, const kw_visit *visit) {
     job->labels[visit->row] = work->first_centre + visit->leader;
 }
 
-/* The point's last centre leads. False if a fresh look at that centre settles it. */
-static bool start_assignment(const pass *work, const assigner *worker, kw_visit *visit) {
+/* The point's last centre leads. False if a fresh look at that centre settles it: by its codes, if
+ * there is a contest. */
+static bool start_assignment(const pass *work, const kw_contest *contest, kw_visit *visit) {
     const kw_clustering *self = work->self;
     const int64_t row = visit->row, label = self->job->labels[row];
     *visit = (kw_visit){row, label, {0, INFINITY}, NAN, .others = INFINITY};
     if (self->job->method != KW_METHOD_AUTO || (self->climbs && !self->remembers)) return true;
-    visit->span = self->sketch ? kw_contest_span(&worker->contest, row, label)
-                               : kw_span_of_gap(&self->ruler, gap_to(work, row, label));
+    visit->span = contest ? kw_contest_span(contest, row, label)
+                          : kw_span_of_gap(&self->ruler, gap_to(work, row, label));
     if (!self->bounds || !self->remembers) return true;
     kw_bounds *bounds = &self->bounds[row];
     if (bounds->margin > work->drift) visit->margin = bounds->margin; /* else it would not last */
@@ -155,24 +172,61 @@ static int64_t start_visits(const pass *work, assigner *worker, kw_range rows) {
         visits[listed].row = row;
         listed += !(has_bounds && carry_bounds(work, row));
     }
-    if (self->sketch && listed > 0) kw_contest_begin(&worker->contest, rows);
+    kw_contest *contest = kw_has_codes(self, rows) ? &worker->contest : NULL;
+    if (contest) kw_contest_begin(contest, rows);
     for (int64_t i = 0; i < listed; i++) {
         kw_visit *visit = &visits[count];
         visit->row = visits[i].row;
         if (work->approaches) *visit = start_approach(work, visit->row);
-        count += work->approaches || start_assignment(work, worker, visit);
+        count += work->approaches || start_assignment(work, contest, visit);
         visit->unsettled = !self->sketch;
     }
     return count;
+}
+
+static double plain_cost(const pass *work, double visits) {
+    const kw_clustering *self = work->self;
+    return visits * (double)work->centres.rows *
+           kw_plain_cost(self->cpu->isa, self->d, KW_TILE_ROWS * 4);
+}
+
+static double count_unsettled(const kw_visit *visits, int64_t count) {
+    int64_t unsettled = 0;
+    for (int64_t i = 0; i < count; i++)
+        unsettled += visits[i].unsettled;
+    return (double)unsettled;
+}
+
+/* What byte codes cost depends on the data, and is known only afterwards. So they are tried where
+ * they may be the quicker screen, and sit out the longer the more they waste. */
+static void screen(const pass *work, assigner *worker, kw_range rows, int64_t count) {
+    const kw_clustering *self = work->self;
+    const double by_codes = kw_contest_cost(&worker->contest, count, work->centres.rows);
+    const double by_scores = self->framed && self->framed->count > 0
+                                 ? kw_scorer_cost(&worker->scorer, count) +
+                                       plain_cost(work, worker->unsettled * (double)count)
+                                 : INFINITY;
+    if (by_scores < (worker->rest > 0 ? INFINITY : by_codes)) {
+        kw_scorer_run(&worker->scorer, worker->visits, count);
+        worker->unsettled = count_unsettled(worker->visits, count) / (double)count;
+        worker->rest = worker->rest > 0 && worker->unsettled < 0.25 ? worker->rest - 1 : 0;
+        worker->has_scored = true;
+        return;
+    }
+    kw_contest_begin(&worker->contest, rows);
+    kw_contest_run(&worker->contest, &work->centres, worker->visits, count,
+                   work->approaches || self->remembers);
+    const double spent = by_codes + kw_contest_surcharge(&worker->contest) +
+                         plain_cost(work, count_unsettled(worker->visits, count));
+    worker->has_coded = true;
+    worker->rest = (int64_t)fmin(PATIENCE * (spent / by_scores - 1), LONGEST_REST);
 }
 
 static void visit_block(const pass *work, int32_t number, kw_range rows) {
     const kw_clustering *self = work->self;
     assigner *worker = &self->assigners[number];
     const int64_t count = start_visits(work, worker, rows);
-    if (self->sketch)
-        kw_contest_run(&worker->contest, &work->centres, worker->visits, count,
-                       work->approaches || self->remembers);
+    if (self->sketch && count > 0) screen(work, worker, rows, count);
     const int64_t plain = kw_plain_settle(&worker->plain, worker->visits, count);
     for (const kw_visit *visit = worker->visits; visit < worker->visits + count; visit++) {
         if (work->approaches)
@@ -216,6 +270,7 @@ static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_erro
     work.item_blocks = kw_ceil_div(WORK_PER_ITEM / (count + 16) / (d + 8) + 1, self->block_points);
     if (self->sketch && kw_sketch_refill(self->cpu, self->sketch, &work.centres, error))
         return error->status;
+    if (self->framed) kw_frame_centres(&self->assigners->scorer, &work.centres, self->framed);
     if (self->plants_trees && kw_tree_pays(&work.centres, self->job->metric, self->n, 1) &&
         kw_tree_try(self->cpu, &work.centres, self->job->metric, kw_memory_spare(host->memory) / 2,
                     &self->tree, error) == KW_CANCELLED)
@@ -223,6 +278,7 @@ static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_erro
     for (int32_t i = 0; i < self->workers; i++) {
         self->assigners[i].tally = (kw_kmeans_tally){0};
         self->assigners[i].changes = 0;
+        self->assigners[i].unsettled = 0;
         kw_plain_begin(&self->assigners[i].plain, &work.centres);
     }
     kw_pool_run_on(host->pool, self->workers,
@@ -230,7 +286,6 @@ static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_erro
                    &work);
     kw_free(self->tree);
     self->tree = NULL;
-    self->encoded = self->codes[KW_FULL].rows;
     return kw_progress_check(host->progress, error);
 }
 
@@ -262,13 +317,18 @@ kw_status kw_cpu_assign(kw_clustering *self, bool *changed, kw_error *error) {
     kw_kmeans_tally *tally = self->job->tally;
     tally->visits += self->n;
     self->changes = 0;
+    bool has_coded = false, has_scored = false;
     for (const assigner *worker = self->assigners; worker < self->assigners + self->workers;
          worker++) {
         self->changes += worker->changes;
         tally->bounded += worker->tally.bounded;
         tally->doubtful += worker->tally.doubtful;
         tally->plain += worker->tally.plain;
+        has_scored |= worker->has_scored;
+        has_coded |= worker->has_coded;
     }
+    if (has_scored) tally->screen = has_coded ? "f32 and 8-bit" : "f32";
+    if (has_scored && !has_coded) tally->components = self->d;
     *changed = self->changes > 0;
     return status;
 }

@@ -26,7 +26,8 @@ struct kw_clustering {
     bool climbs;                   /* instead, among few centres: ladders */
     kw_tree *tree;                 /* of the centres of the pass in hand */
     kw_codes codes[KW_FORM_COUNT]; /* of the points */
-    bool encoded;
+    bool *encoded; /* with those: for each block of points, whether it has them yet */
+    struct kw_framed_centres *framed; /* beside the sketch, for scorers */
     kw_bounds *bounds;
     bool remembers;  /* the labels and bounds are those of the latest assignment */
     int64_t changes; /* of labels, in that one */

@@ -1,6 +1,7 @@
 #include "devices/cpu/kmeans/contest.h"
 
 #include "devices/cpu/kmeans/points.h"
+#include "devices/cpu/search/costs.h"
 #include "devices/cpu/search/marks.h"
 
 enum { BLOCK_CENTRES = KW_MARKED_COLUMNS, FEW_SURVIVORS = 16 };
@@ -58,6 +59,10 @@ void kw_contest_init(kw_contest *contest, const kw_clustering *clustering, kw_ar
     if (arena->base) memset(contest->marks, 0, (size_t)points * sizeof *contest->marks);
 }
 
+bool kw_has_codes(const kw_clustering *clustering, kw_range rows) {
+    return clustering->encoded && clustering->encoded[rows.first / clustering->block_points];
+}
+
 void kw_contest_begin(kw_contest *contest, kw_range rows) {
     const kw_clustering *self = contest->clustering;
     const kw_matrix *points = &self->job->points.rows;
@@ -67,7 +72,9 @@ void kw_contest_begin(kw_contest *contest, kw_range rows) {
         contest->codes[form] = kept && form <= self->sketch->form
                                    ? kw_codes_from(self->codes[form], rows.first)
                                    : contest->own_codes[form];
-    for (int64_t first = 0; first < rows.count && !self->encoded; first += KW_ENCODER_BATCH) {
+    if (kw_has_codes(self, rows)) return;
+    if (kept) self->encoded[rows.first / self->block_points] = true;
+    for (int64_t first = 0; first < rows.count; first += KW_ENCODER_BATCH) {
         const int64_t count = kw_min(KW_ENCODER_BATCH, rows.count - first);
         const char *batch[KW_ENCODER_BATCH];
         for (int64_t i = 0; i < count; i++)
@@ -104,7 +111,7 @@ static kw_test test_of(const kw_contest *contest, const kw_visit *visit, kw_code
 
 /* One visit's challengers from a block of centres. */
 typedef struct bout {
-    const kw_contest *contest;
+    kw_contest *contest;
     const kw_matrix *centres;
     kw_visit *visit;
     double nearest; /* some centre is no farther */
@@ -118,6 +125,7 @@ static kw_span measure(bout *match, int64_t centre, double *gap) {
     const kw_span span = kw_span_of_gap(&self->ruler, *gap);
     if (span.high < match->nearest) match->nearest = span.high;
     match->measured++;
+    match->contest->measured++;
     return span;
 }
 
@@ -150,7 +158,7 @@ static bool challenge(bout *match, int64_t centre, kw_span span) {
 }
 
 /* False if the visit is better left to plain tiles. */
-static bool hold_bout(const kw_contest *contest, const kw_matrix *centres, int64_t slot) {
+static bool hold_bout(kw_contest *contest, const kw_matrix *centres, int64_t slot) {
     const kw_clustering *self = contest->clustering;
     kw_visit *visit = contest->running[slot];
     const double reach = kw_beyond(&self->ruler, visit->span.high) + visit->margin;
@@ -166,6 +174,7 @@ static bool hold_bout(const kw_contest *contest, const kw_matrix *centres, int64
         listed += list[listed] != visit->leader;
     }
     if (listed == 0) return true;
+    contest->survivors += listed;
     fold_codes(contest, visit->row, list, listed, sums);
 
     const kw_point_terms *terms = self->sketch->full.terms;
@@ -197,9 +206,24 @@ static double break_even_share(const kw_clustering *self) {
     return (double)(self->d + 4) / ((double)self->d / 4 + 10 * width);
 }
 
+double kw_contest_cost(const kw_contest *contest, int64_t visits, int64_t centres) {
+    const kw_sketch *sketch = contest->clustering->sketch;
+    const kw_isa *isa = sketch->book.isa;
+    const double columns = (double)kw_code_columns(&sketch->book, sketch->form);
+    const double pairs = (double)kw_round_up(centres, sketch->tile->columns);
+    return (double)visits * (pairs * (kw_byte_cost(isa) * columns + 2) + 50 * kw_tile_width(isa));
+}
+
+double kw_contest_surcharge(const kw_contest *contest) {
+    const double d = (double)contest->clustering->d;
+    return kw_tile_width(contest->clustering->cpu->isa) *
+           ((double)contest->survivors * (25 + d / 40) + (double)contest->measured * (30 + d / 4));
+}
+
 void kw_contest_run(kw_contest *contest, const kw_matrix *centres, kw_visit *visits, int64_t count,
                     bool good_leaders) {
     const kw_clustering *self = contest->clustering;
+    contest->survivors = contest->measured = 0;
     for (int64_t first = 0; first < centres->rows; first += contest->centres.count) {
         const int64_t most =
             good_leaders ? BLOCK_CENTRES : kw_clamp(3 * first, KW_MOST_TILE_COLUMNS, BLOCK_CENTRES);

@@ -22,16 +22,25 @@ typedef struct kw_contest {
     kw_visit **running; /* those that are not yet unsettled */
     kw_test *tests;
     int32_t most_survivors;
-    kw_marks *marks; /* clear between blocks */
+    kw_marks *marks;             /* clear between blocks */
+    int64_t survivors, measured; /* centres, in the latest run */
 } kw_contest;
 
 void kw_contest_init(kw_contest *contest, const kw_clustering *clustering, kw_arena *arena);
 
-/* Moves on to a block of rows, and encodes them unless the clustering has their codes. */
+/* Whether the clustering has the codes of a block of rows. */
+bool kw_has_codes(const kw_clustering *clustering, kw_range rows);
+
+/* Moves on to a block of rows, and encodes them unless it has. */
 void kw_contest_begin(kw_contest *contest, kw_range rows);
 
 /* Bounds the distance from a point of the block to one of the sketch's centres. */
 kw_span kw_contest_span(const kw_contest *contest, int64_t row, int64_t centre);
+
+/* The least that visits to that many centres cost, as in search/costs.h; and what the latest run's
+ * survivors added to that. */
+double kw_contest_cost(const kw_contest *contest, int64_t visits, int64_t centres);
+double kw_contest_surcharge(const kw_contest *contest);
 
 /* Takes visits past the sketch's centres, which are `centres`. Without `good_leaders`, it starts
  * with a few of them, to find some. */

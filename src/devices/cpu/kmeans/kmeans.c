@@ -11,7 +11,8 @@
 enum {
     /* Below this, a plain tile is done with a point before the screen has started on it. */
     FEWEST_COLUMNS = 5,
-    SKETCH_VISITS = 4, /* the least that a point costs in the screen, in bare visits */
+    MOST_SCORED = 1024, /* centres: among more, byte codes always gain more than they waste */
+    SKETCH_VISITS = 4,  /* the least that a point costs in the screen, in bare visits */
     /* For the cost of projecting a point: it meets each centre about this often. */
     TYPICAL_PASSES = 8
 };
@@ -49,10 +50,13 @@ static kw_status reserve_sketch(kw_clustering *self, kw_error *error) {
 static void take_codes(kw_clustering *self, kw_arena *arena) {
     for (kw_code_form form = 0; form <= self->sketch->form; form++)
         self->codes[form] = kw_codes_take(arena, &self->sketch->book, form, self->n);
+    const int64_t blocks = kw_ceil_div(self->n, self->block_points);
+    self->encoded = kw_arena_take(arena, blocks, sizeof *self->encoded);
+    if (self->encoded) memset(self->encoded, 0, (size_t)blocks * sizeof *self->encoded);
 }
 
-/* The budget goes to the centres' sketch or tree, then to the points' bounds, and then to their
- * codes. */
+/* The budget goes to the centres' sketch or tree, then to the points' bounds, to scorers, and to
+ * the points' codes. */
 static void lay_out(kw_clustering *self, kw_arena *arena) {
     const kw_kmeans_job *job = self->job;
     self->scratch_count = 2 * kw_round_up(self->d + 1, 16);
@@ -67,6 +71,12 @@ static void lay_out(kw_clustering *self, kw_arena *arena) {
     self->bounds = kw_arena_take(arena, self->n, sizeof *self->bounds);
     if (!self->sketch) return;
     kw_arena trial = {0};
+    kw_scorers_lay_out(self, &trial);
+    if (job->k <= MOST_SCORED && trial.bytes <= spare / 2) {
+        kw_scorers_lay_out(self, arena);
+        spare -= trial.bytes;
+    }
+    trial = (kw_arena){0};
     take_codes(self, &trial);
     if (trial.bytes <= spare) take_codes(self, arena);
 }

@@ -15,6 +15,11 @@ static inline double kw_plain_cost(const kw_isa *isa, int64_t columns, int64_t q
     return (double)columns + 4 + (5 * (double)columns + 2 * kw_tile_width(isa)) / (double)queries;
 }
 
+/* Of one column of one pair in a byte tile. Codes of 7 bits cost more. */
+static inline double kw_byte_cost(const kw_isa *isa) {
+    return isa->tiles->largest_row_code == UINT8_MAX ? 0.15 : 0.22;
+}
+
 /* Of a pair on its own. */
 static inline double kw_rerank_cost(const kw_isa *isa, int64_t columns) {
     return 5 * (double)columns + 12 * kw_tile_width(isa);

@@ -76,10 +76,8 @@ double kw_screen_cost(const kw_isa *isa, const kw_search_job *job) {
     const double columns = (double)job->base.columns, rows = (double)kw_max(1, job->base.rows);
     const double coding =
         (kw_tile_width(isa) + 16) * (0.6 * columns + 16) * (1 + FRAME_ROWS / rows);
-    const double step =
-        isa->tiles->largest_row_code == UINT8_MAX ? 0.15 : 0.22; /* 7 bits cost more */
     const double crowding = 1 + columns / 512; /* long rows' distances are more alike */
-    return step * columns + coding / (double)job->queries.rows +
+    return kw_byte_cost(isa) * columns + coding / (double)job->queries.rows +
            crowding * kw_neighbour_cost(isa, job);
 }
 
