@@ -5,7 +5,7 @@ PyTorch makes the points where they are used, and measures each rival's recall t
 
 import importlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -146,7 +146,7 @@ def rematch(
     machine: Machine,
     call: Callable[[], Any],
     ours: float,
-    rivals: dict[str, Callable[[], Any]],
+    rivals: Mapping[str, Callable[[], Any]],
     times: dict[str, float],
 ) -> float:
     """A shared machine's speed drifts, so close rivals take further turns with us. Each side keeps
