@@ -105,8 +105,8 @@ double kw_scorer_cost(const kw_scorer *scorer, int64_t visits) {
 
 /* Bounds the distance that a score stands for, to a centre that is no longer than `longest`. */
 static kw_span span_of(const kw_scorer *scorer, double squares, float score, double longest) {
-    const int64_t slab = scorer->blocking.slab_cells;
-    const double roundings = (double)(slab + scorer->nest.cells / slab + 4), length = sqrt(squares);
+    const int64_t slab = scorer->blocking.slab_cells, slabs = scorer->nest.cells / slab;
+    const double roundings = (double)(slab + slabs + 4), length = sqrt(squares);
     const double doubt = longest * (roundings * length + longest) * 0x1p-22 +
                          2 * scorer->clustering->ruler.slack * squares + 0x1p-100;
     const double gap = squares + 2.0 * score, framing = (length + longest) * 0x1p-23;
