@@ -149,6 +149,30 @@ static void ties_go_to_the_lower_index(void **state) {
     check_nearest(search, INDICES(0), VALUES(1));
 }
 
+/* The same for enough queries to have a lane each, and with the pair at every place in a tile. */
+static void equal_roots_tie_for_many_queries(void **state) {
+    (void)state;
+    enum { N = 14, M = 64 };
+    double queries[2 * M] = {0}, distances[M];
+    int64_t indices[M];
+    for (int64_t first = 0; first + 2 < N; first++) {
+        double base[N][2] = {{0}};
+        for (int64_t j = 0; j < N; j++)
+            base[j][0] = j == first || j == first + 2 ? 1 : 3;
+        base[first][1] = 0x1p-26;
+        search_case search = case_of(*base, N, queries, 2, 1);
+        search.m = M;
+        for (int64_t rooted = 0; rooted < 2; rooted++) {
+            search.metric = rooted ? KW_EUCLIDEAN : KW_SQEUCLIDEAN;
+            for (int64_t i = 0; i < M; i++) {
+                indices[i] = rooted ? first : first + 2;
+                distances[i] = 1;
+            }
+            check_nearest(search, indices, distances);
+        }
+    }
+}
+
 static void self_search_keeps_duplicates(void **state) {
     (void)state;
     check_nearest(case_of(VALUES(6, 6, 9), 3, NULL, 1, 1), INDICES(1, 0, 0), VALUES(0, 0, 9));
@@ -278,6 +302,7 @@ int main(void) {
         cmocka_unit_test(nan_is_never_a_neighbour),
         cmocka_unit_test(k_may_exceed_n),
         cmocka_unit_test(ties_go_to_the_lower_index),
+        cmocka_unit_test(equal_roots_tie_for_many_queries),
         cmocka_unit_test(self_search_keeps_duplicates),
         cmocka_unit_test(each_metric_has_its_value),
         cmocka_unit_test(sums_are_fused_and_in_order),

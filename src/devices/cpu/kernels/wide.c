@@ -238,9 +238,37 @@ KW_INLINE vec keys_of(kw_metric metric, vec sums, const kw_length *length, const
     return f64_if_below(squares, f64_set(DBL_TRUE_MIN), f64_set(1), keys);
 }
 
+/* For a lone rung, only a tile's least square needs its root. That fails if an earlier row's root
+ * may be the same, which takes squares within 2^-51 of each other; the tile can then climb anew. */
+static bool enter_least_square(char *rung, kw_metric metric, const double *sums, kw_range rows) {
+    vec least[TILE_VECTORS], displaced[TILE_VECTORS], index[TILE_VECTORS];
+    KW_UNROLL for (int64_t v = 0; v < TILE_VECTORS; v++) {
+        least[v] = displaced[v] = f64_set(INFINITY);
+        index[v] = vec_zero();
+    }
+    for (int64_t row = rows.first; row < kw_range_end(rows); row++, sums += WIDTH) {
+        KW_UNROLL for (int64_t v = 0; v < TILE_VECTORS; v++) {
+            const vec square = vec_load(sums + v * LANES64);
+            index[v] = f64_if_below(square, least[v], vec_splat64(&row), index[v]);
+            displaced[v] = f64_if_below(square, least[v], least[v], displaced[v]);
+            least[v] = f64_if_below(square, least[v], square, least[v]);
+        }
+    }
+    KW_UNROLL for (int64_t v = 0; v < TILE_VECTORS; v++) {
+        if (f64_not_above(displaced[v], f64_mul(least[v], f64_set(1 + 0x1p-50)))) return false;
+        char *at = rung + v * VEC_BYTES;
+        const vec key = metric == KW_EUCLIDEAN ? f64_sqrt(least[v]) : least[v], old = vec_load(at);
+        vec_store(at, f64_if_below(key, old, key, old));
+        vec_store(at + TILE_BYTES, f64_if_below(key, old, index[v], vec_load(at + TILE_BYTES)));
+    }
+    return true;
+}
+
 /* From the rung that a key takes on, each gets what stood on the one before. */
 static void climb(char *rungs, int64_t k, kw_metric metric, const double *sums, kw_range rows,
                   const kw_length *lengths, const double *squares) {
+    const bool sums_are_squares = metric == KW_EUCLIDEAN || metric == KW_SQEUCLIDEAN;
+    if (k == 1 && sums_are_squares && enter_least_square(rungs, metric, sums, rows)) return;
     for (int64_t row = rows.first; row < kw_range_end(rows); row++, sums += WIDTH) {
         vec own[TILE_VECTORS], key[TILE_VECTORS], index[TILE_VECTORS];
         KW_UNROLL for (int64_t v = 0; v < TILE_VECTORS; v++) {
