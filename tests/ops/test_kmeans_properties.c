@@ -49,7 +49,9 @@ static kmeans_case random_shape(random_state *random) {
 
 /* Enough centres for every CPU to screen them, and enough blocks for it to change screens. */
 static kmeans_case screened_shape(random_state *random) {
-    const struct { int64_t d, k; } sizes[] = {{9, 257}, {17, 200}, {40, 110}, {129, 49}, {270, 31}};
+    const struct {
+        int64_t d, k;
+    } sizes[] = {{1, 600}, {4, 500}, {9, 257}, {17, 200}, {40, 110}, {129, 49}, {270, 31}};
     kmeans_case problem = random_shape(random);
     const int64_t chosen = random_below(random, COUNT_OF(sizes));
     problem.n = 900 + random_below(random, 100);
@@ -275,6 +277,8 @@ static void check_near_ties(kw_context *context, tie_case ties) {
 static void near_ties_go_as_in_the_reference(void **state) {
     (void)state;
     const tie_case cases[] = {{2000, 24, 60, GAUSSIAN, KW_EUCLIDEAN, "k-means"},
+                              {2000, 2, 40, GAUSSIAN, KW_EUCLIDEAN, "the unused"},
+                              {2000, 4, 500, GAUSSIAN, KW_EUCLIDEAN, "the f32"},
                               {2000, 24, 150, GAUSSIAN, KW_SQEUCLIDEAN, "the f32"},
                               {2000, 24, 150, OFFSET, KW_EUCLIDEAN, "the f32"},
                               {1500, 270, 31, GAUSSIAN, KW_COSINE, "the f32"},
@@ -352,6 +356,28 @@ static void bounds_and_the_screen_do_the_work(void **state) {
     kw_context_destroy(context);
 }
 
+/* Two clusters lie so far apart that no screen can tell the centres within one from each other. */
+static void defeated_screens_leave_the_labels_to_plain_tiles(void **state) {
+    (void)state;
+    enum { N = 2000, K = 500 };
+    kw_context *context = open_with_threads(1);
+    for (int64_t d = 4; d <= 8; d += 4) {
+        random_state random = {6};
+        double *points = make_points(&random, GAUSSIAN, N, d, 1);
+        for (int64_t i = 0; i < N * d; i++)
+            points[i] += i / d % 2 ? 1e5 : -1e5;
+        kmeans_case problem = kmeans_of(points, N, d, K);
+        problem.start = points;
+        problem.options.max_iterations = 2;
+        check_methods(context, problem, (uint64_t)d);
+        clusters found = run_kmeans(context, &problem);
+        if (is_cpu(context)) assert_true(explained(context, " found by") < N / 10);
+        free_clusters(&found);
+        free(points);
+    }
+    kw_context_destroy(context);
+}
+
 /* Bytes for codes do not fit, so the points are coded again in each pass, a block at a time. */
 static void a_memory_limit_changes_no_bit(void **state) {
     (void)state;
@@ -393,6 +419,7 @@ int main(void) {
         cmocka_unit_test(larger_cases_equal_the_reference),
         cmocka_unit_test(a_batch_equals_its_problems),
         cmocka_unit_test(bounds_and_the_screen_do_the_work),
+        cmocka_unit_test(defeated_screens_leave_the_labels_to_plain_tiles),
         cmocka_unit_test(a_memory_limit_changes_no_bit),
         cmocka_unit_test(random_cases_equal_the_reference),
         cmocka_unit_test(screened_cases_equal_the_reference),

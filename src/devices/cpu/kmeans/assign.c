@@ -19,6 +19,9 @@ enum {
     LONGEST_REST = 256
 };
 
+/* Scores that leave a larger share of their visits to ladders cost more than they save. */
+#define MOST_UNSETTLED 0.5
+
 typedef struct kw_assigner {
     kw_contest contest;
     kw_scorer scorer;
@@ -55,7 +58,7 @@ void kw_assigners_lay_out(kw_clustering *self, kw_arena *arena) {
         assigner *worker = arena->base ? &self->assigners[i] : &unused;
         *worker = (assigner){.visits = kw_arena_take(arena, self->block_points, sizeof(kw_visit))};
         kw_plain_init(&worker->plain, self, arena);
-        if (self->sketch) kw_contest_init(&worker->contest, self, arena);
+        if (kw_holds_contests(self)) kw_contest_init(&worker->contest, self, arena);
     }
 }
 
@@ -179,15 +182,16 @@ static int64_t start_visits(const pass *work, assigner *worker, kw_range rows) {
         visit->row = visits[i].row;
         if (work->approaches) *visit = start_approach(work, visit->row);
         count += work->approaches || start_assignment(work, contest, visit);
-        visit->unsettled = !self->sketch;
+        visit->unsettled = true;
     }
     return count;
 }
 
+/* With each point's copy and list. */
 static double plain_cost(const pass *work, double visits) {
-    const kw_clustering *self = work->self;
-    return visits * (double)work->centres.rows *
-           kw_plain_cost(self->cpu->isa, self->d, KW_TILE_ROWS * 4);
+    const kw_isa *isa = work->self->cpu->isa;
+    const double pair = kw_plain_cost(isa, work->self->d, KW_TILE_ROWS * 4);
+    return visits * ((double)work->centres.rows * pair + 200 * kw_tile_width(isa));
 }
 
 static double count_unsettled(const kw_visit *visits, int64_t count) {
@@ -197,20 +201,29 @@ static double count_unsettled(const kw_visit *visits, int64_t count) {
     return (double)unsettled;
 }
 
+static bool can_score(const kw_clustering *self) {
+    return self->framed && self->framed->count > 0;
+}
+
+static void score(assigner *worker, int64_t count) {
+    kw_scorer_run(&worker->scorer, worker->visits, count);
+    worker->unsettled = count_unsettled(worker->visits, count) / (double)count;
+    worker->has_scored = true;
+}
+
 /* What byte codes cost depends on the data, and is known only afterwards. So they are tried where
- * they may be the quicker screen, and sit out the longer the more they waste. */
-static void screen(const pass *work, assigner *worker, kw_range rows, int64_t count) {
+ * they may be the quickest way, and sit out the longer the more they waste. Scores that start to
+ * fail end their rest. */
+static void choose_screen(const pass *work, assigner *worker, kw_range rows, int64_t count) {
     const kw_clustering *self = work->self;
     const double by_codes = kw_contest_cost(&worker->contest, count, work->centres.rows);
-    const double by_scores = self->framed && self->framed->count > 0
-                                 ? kw_scorer_cost(&worker->scorer, count) +
-                                       plain_cost(work, worker->unsettled * (double)count)
-                                 : INFINITY;
-    if (by_scores < (worker->rest > 0 ? INFINITY : by_codes)) {
-        kw_scorer_run(&worker->scorer, worker->visits, count);
-        worker->unsettled = count_unsettled(worker->visits, count) / (double)count;
-        worker->rest = worker->rest > 0 && worker->unsettled < 0.25 ? worker->rest - 1 : 0;
-        worker->has_scored = true;
+    const double by_plain = plain_cost(work, (double)count), unsettled = worker->unsettled;
+    const double by_scores =
+        can_score(self) ? kw_scorer_cost(&worker->scorer, count) + unsettled * by_plain : INFINITY;
+    const double otherwise = fmin(by_scores, by_plain);
+    if (worker->rest > 0 || otherwise < by_codes) {
+        if (by_scores < by_plain) score(worker, count);
+        worker->rest = worker->unsettled < unsettled + 0.25 ? kw_max(worker->rest - 1, 0) : 0;
         return;
     }
     kw_contest_begin(&worker->contest, rows);
@@ -219,14 +232,21 @@ static void screen(const pass *work, assigner *worker, kw_range rows, int64_t co
     const double spent = by_codes + kw_contest_surcharge(&worker->contest) +
                          plain_cost(work, count_unsettled(worker->visits, count));
     worker->has_coded = true;
-    worker->rest = (int64_t)fmin(PATIENCE * (spent / by_scores - 1), LONGEST_REST);
+    worker->rest = (int64_t)fmin(PATIENCE * (spent / otherwise - 1), LONGEST_REST);
+}
+
+static void screen(const pass *work, assigner *worker, kw_range rows, int64_t count) {
+    if (kw_holds_contests(work->self))
+        choose_screen(work, worker, rows, count);
+    else if (can_score(work->self) && worker->unsettled < MOST_UNSETTLED)
+        score(worker, count);
 }
 
 static void visit_block(const pass *work, int32_t number, kw_range rows) {
     const kw_clustering *self = work->self;
     assigner *worker = &self->assigners[number];
     const int64_t count = start_visits(work, worker, rows);
-    if (self->sketch && count > 0) screen(work, worker, rows, count);
+    if (count > 0) screen(work, worker, rows, count);
     const int64_t plain = kw_plain_settle(&worker->plain, worker->visits, count);
     for (const kw_visit *visit = worker->visits; visit < worker->visits + count; visit++) {
         if (work->approaches)
@@ -268,7 +288,7 @@ static kw_status run_pass(kw_clustering *self, pass work, int64_t count, kw_erro
     work.centres = (kw_matrix){(const char *)(self->job->centres + work.first_centre * d), count, d,
                                d * KW_SIZE_OF(double), KW_F64};
     work.item_blocks = kw_ceil_div(WORK_PER_ITEM / (count + 16) / (d + 8) + 1, self->block_points);
-    if (self->sketch && kw_sketch_refill(self->cpu, self->sketch, &work.centres, error))
+    if (kw_holds_contests(self) && kw_sketch_refill(self->cpu, self->sketch, &work.centres, error))
         return error->status;
     if (self->framed) kw_frame_centres(&self->assigners->scorer, &work.centres, self->framed);
     if (self->plants_trees && kw_tree_pays(&work.centres, self->job->metric, self->n, 1) &&
@@ -300,8 +320,8 @@ kw_status kw_cpu_assign(kw_clustering *self, bool *changed, kw_error *error) {
     /* While many labels change, bounds spare few visits. */
     const double climb = kw_climb_in_visits(self);
     const double visited = 0.1 + 25 * (double)self->changes / (double)self->n;
-    pass work = {.is_bare =
-                     self->climbs && (!self->bounds || 0.15 + visited * (1 + climb) > climb)};
+    pass work = {.is_bare = self->climbs && !self->framed &&
+                            (!self->bounds || 0.15 + visited * (1 + climb) > climb)};
     for (int64_t j = 0; j < k; j++) {
         const double drift = self->drifts[j];
         work.other_drift = fmax(work.other_drift, fmin(drift, work.drift));
@@ -317,16 +337,21 @@ kw_status kw_cpu_assign(kw_clustering *self, bool *changed, kw_error *error) {
     kw_kmeans_tally *tally = self->job->tally;
     tally->visits += self->n;
     self->changes = 0;
+    int64_t bounded = 0, plain = 0;
     bool has_coded = false, has_scored = false;
     for (const assigner *worker = self->assigners; worker < self->assigners + self->workers;
          worker++) {
         self->changes += worker->changes;
-        tally->bounded += worker->tally.bounded;
+        bounded += worker->tally.bounded;
+        plain += worker->tally.plain;
         tally->doubtful += worker->tally.doubtful;
-        tally->plain += worker->tally.plain;
         has_scored |= worker->has_scored;
         has_coded |= worker->has_coded;
     }
+    tally->bounded += bounded;
+    tally->plain += plain;
+    if (self->climbs && (double)plain > MOST_UNSETTLED * (double)(self->n - bounded))
+        self->framed = NULL; /* for good: the clusters are too tight for f32 */
     if (has_scored) tally->screen = has_coded ? "f32 and 8-bit" : "f32";
     if (has_scored && !has_coded) tally->components = self->d;
     *changed = self->changes > 0;

@@ -23,7 +23,7 @@ struct kw_clustering {
     /* For labels. The sketch, codes and bounds each save time, and may be missing. */
     kw_sketch *sketch;             /* of the centres */
     bool plants_trees;             /* instead, in few dimensions */
-    bool climbs;                   /* instead, among few centres: ladders */
+    bool climbs;                   /* ladders, in place of plain tiles and of byte codes */
     kw_tree *tree;                 /* of the centres of the pass in hand */
     kw_codes codes[KW_FORM_COUNT]; /* of the points */
     bool *encoded; /* with those: for each block of points, whether it has them yet */
@@ -45,6 +45,11 @@ struct kw_clustering {
 
     char *memory;
 };
+
+/* Whether byte codes may screen. Beside ladders, a sketch only gives scorers their frame. */
+static inline bool kw_holds_contests(const kw_clustering *self) {
+    return self->sketch && !self->climbs;
+}
 
 static inline double *kw_scratch_of(const kw_clustering *self, int32_t worker) {
     return self->scratch + worker * self->scratch_count;

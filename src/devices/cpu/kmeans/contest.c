@@ -224,6 +224,8 @@ void kw_contest_run(kw_contest *contest, const kw_matrix *centres, kw_visit *vis
                     bool good_leaders) {
     const kw_clustering *self = contest->clustering;
     contest->survivors = contest->measured = 0;
+    for (int64_t i = 0; i < count; i++)
+        visits[i].unsettled = false;
     for (int64_t first = 0; first < centres->rows; first += contest->centres.count) {
         const int64_t most =
             good_leaders ? BLOCK_CENTRES : kw_clamp(3 * first, KW_MOST_TILE_COLUMNS, BLOCK_CENTRES);

@@ -9,10 +9,11 @@
 #include "runtime/pool.h"
 
 enum {
-    /* Below this, a plain tile is done with a point before the screen has started on it. */
+    /* Below this, a plain tile is done with a point before byte codes have started on it. */
     FEWEST_COLUMNS = 5,
-    MOST_SCORED = 1024, /* centres: among more, byte codes always gain more than they waste */
-    SKETCH_VISITS = 4,  /* the least that a point costs in the screen, in bare visits */
+    MOST_SCORED = 1024,       /* centres: among more, byte codes always gain more than they waste */
+    SKETCH_VISITS = 4,        /* the least that a point costs in the screen, in bare visits */
+    NARROW_SKETCH_VISITS = 8, /* the same, where scores have few columns to save */
     /* For the cost of projecting a point: it meets each centre about this often. */
     TYPICAL_PASSES = 8
 };
@@ -35,13 +36,15 @@ static kw_status reserve_sketch(kw_clustering *self, kw_error *error) {
         return KW_OK;
     }
     if (job->method != KW_METHOD_AUTO) return KW_OK;
-    self->climbs = job->k <= KW_BLOCK_ROWS &&
-                   (self->d < FEWEST_COLUMNS || kw_climb_in_visits(self) < SKETCH_VISITS);
-    if (self->climbs || self->d < FEWEST_COLUMNS) return KW_OK;
+    const bool is_narrow = self->d < FEWEST_COLUMNS;
+    const bool has_few_centres =
+        kw_climb_in_visits(self) < (is_narrow ? NARROW_SKETCH_VISITS : SKETCH_VISITS);
+    self->climbs = job->k <= KW_BLOCK_ROWS && (is_narrow || has_few_centres);
+    if (self->climbs ? has_few_centres : is_narrow) return KW_OK;
     const kw_status status =
         kw_sketch_reserve(self->cpu, &job->points.rows, job->metric, TYPICAL_PASSES * job->k,
                           job->k, job->budget, &self->sketch, error);
-    if (!self->sketch) return status;
+    if (!kw_holds_contests(self)) return status;
     job->tally->screen = "8-bit";
     job->tally->components = kw_code_columns(&self->sketch->book, self->sketch->form);
     return KW_OK;
@@ -76,6 +79,7 @@ static void lay_out(kw_clustering *self, kw_arena *arena) {
         kw_scorers_lay_out(self, arena);
         spare -= trial.bytes;
     }
+    if (!kw_holds_contests(self)) return;
     trial = (kw_arena){0};
     take_codes(self, &trial);
     if (trial.bytes <= spare) take_codes(self, arena);
