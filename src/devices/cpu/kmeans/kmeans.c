@@ -13,7 +13,7 @@ enum {
     FEWEST_COLUMNS = 5,
     MOST_SCORED = 1024,       /* centres: among more, byte codes always gain more than they waste */
     SKETCH_VISITS = 4,        /* the least that a point costs in the screen, in bare visits */
-    NARROW_SKETCH_VISITS = 8, /* the same, where scores have few columns to save */
+    NARROW_SKETCH_VISITS = 5, /* the same, where scores have few columns to save */
     /* For the cost of projecting a point: it meets each centre about this often. */
     TYPICAL_PASSES = 8
 };
