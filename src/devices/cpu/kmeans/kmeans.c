@@ -40,7 +40,8 @@ static kw_status reserve_sketch(kw_clustering *self, kw_error *error) {
     const bool has_few_centres =
         kw_climb_in_visits(self) < (is_narrow ? NARROW_SKETCH_VISITS : SKETCH_VISITS);
     self->climbs = job->k <= KW_BLOCK_ROWS && (is_narrow || has_few_centres);
-    if (self->climbs ? has_few_centres : is_narrow) return KW_OK;
+    if (self->climbs && has_few_centres) return KW_OK; /* ladders alone beat any screen */
+    if (is_narrow && !self->climbs) return KW_OK;      /* too many centres for ladders or scores */
     const kw_status status =
         kw_sketch_reserve(self->cpu, &job->points.rows, job->metric, TYPICAL_PASSES * job->k,
                           job->k, job->budget, &self->sketch, error);
