@@ -65,10 +65,12 @@ KW_DEVICE void thin_nest(const DensePack &a, const DensePack &b, int column, int
             for (int i = 0; i < BANDS * STEPS; i++)
                 y[i % STEPS][i / STEPS] =
                     read(b, first + tensor_row(i / STEPS), chunk + i % STEPS * QUAD);
+            /* The branch also keeps the compiler from putting off loads until their step. */
 #pragma unroll
             for (int step = 0; step < STEPS; step++)
-                multiply_chunks(sums[0], sums[1], read(a, tensor_row(0), chunk + step * QUAD),
-                                read(a, tensor_row(1), chunk + step * QUAD), y[step]);
+                if (depth + step * QUAD < b.chunks)
+                    multiply_chunks(sums[0], sums[1], read(a, tensor_row(0), chunk + step * QUAD),
+                                    read(a, tensor_row(1), chunk + step * QUAD), y[step]);
         }
         end(sums, tile);
     }
