@@ -40,7 +40,6 @@ find_package(Threads REQUIRED)
 # Through the public interface.
 foreach(name
     devices/cpu/processor
-    devices/cuda/hopper
     devices/cuda/boxes
     devices/cuda/kmeans
     devices/cuda/products
@@ -79,6 +78,7 @@ foreach(name
     devices/cpu/map
     devices/cpu/pairwise
     devices/cuda/guest
+    devices/cuda/hopper
     devices/cuda/primitives
     devices/cuda/ptx
     devices/cuda/replay

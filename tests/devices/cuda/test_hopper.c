@@ -5,18 +5,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "devices/cuda/gpu.h"
+#include "runtime/context.h"
 #include "support/formulas.h"
 #include "support/tensor.h"
 
 enum { MOST_TENSORS = 4 };
 
 /* Makes the tensors, of which the first is the result, and starts the work. */
-typedef void work_function(kw_context *context, const void *scenario, tensor t[MOST_TENSORS]);
+typedef void work_function(kw_context *context, const void *scenario, filling operands,
+                           tensor t[MOST_TENSORS]);
 
 static double *result_of(kw_context *context, work_function *work, const void *scenario,
-                         int64_t *count) {
+                         filling operands, int64_t *count) {
     tensor t[MOST_TENSORS] = {0};
-    work(context, scenario, t);
+    work(context, scenario, operands, t);
     double *cells = read_storage(context, &t[0]);
     *count = t[0].span;
     for (int i = 0; i < MOST_TENSORS; i++)
@@ -25,17 +28,27 @@ static double *result_of(kw_context *context, work_function *work, const void *s
     return cells;
 }
 
-/* Sums of small integers are exact, so the result and all round it must be the CPU's. */
-static void expect_the_cpus(work_function *work, const void *scenario, int number) {
+/* The result and all round it must be those of `judge`. */
+static void expect_same(kw_context *judge, work_function *work, const void *scenario,
+                        filling operands, int number) {
     int64_t count = 0;
-    double *got = result_of(open_device(NULL), work, scenario, &count);
-    double *wanted = result_of(open_cpu(0), work, scenario, &count);
+    double *wanted = result_of(judge, work, scenario, operands, &count);
+    double *got = result_of(open_device(NULL), work, scenario, operands, &count);
     for (int64_t i = 0; i < count; i++)
         if (got[i] != wanted[i] && !(isnan(got[i]) && isnan(wanted[i])))
-            fail_msg("case %d: cell %" PRId64 " is %g, but must be %g", number, i, got[i],
+            fail_msg("case %d: cell %" PRId64 " is %.9g, but must be %.9g", number, i, got[i],
                      wanted[i]);
     free(got);
     free(wanted);
+}
+
+/* Sums that round must have the bits of the plain tiles. Those of small integers are exact, and so
+ * must be the CPU's. */
+static void check(work_function *work, const void *scenario, int number) {
+    kw_context *plain = open_device(NULL);
+    kw_gpu_of(plain->device)->is_hopper = false;
+    expect_same(plain, work, scenario, FRACTIONS, number);
+    expect_same(open_cpu(0), work, scenario, INTEGERS, number);
 }
 
 typedef enum { NO_BIAS, BY_COLUMNS, BY_ROWS, BY_BOTH } bias_form;
@@ -62,7 +75,8 @@ static tensor spaced_matrices(kw_context *context, random_state *random, kw_type
     return t;
 }
 
-static void multiply(kw_context *context, const void *scenario, tensor t[MOST_TENSORS]) {
+static void multiply(kw_context *context, const void *scenario, filling operands,
+                     tensor t[MOST_TENSORS]) {
     const product *p = scenario;
     random_state random = {1};
     kw_gemm_options options;
@@ -75,9 +89,9 @@ static void multiply(kw_context *context, const void *scenario, tensor t[MOST_TE
     options.transpose_b = b_turned;
     t[0] = spaced_matrices(context, &random, p->result, p->beta != 0 ? INTEGERS : NANS, p->items,
                            p->m, p->n);
-    t[1] = spaced_matrices(context, &random, KW_F16, INTEGERS, p->shares & 1 ? 1 : p->items,
+    t[1] = spaced_matrices(context, &random, KW_F16, operands, p->shares & 1 ? 1 : p->items,
                            a_turned ? p->k : p->m, a_turned ? p->m : p->k);
-    t[2] = spaced_matrices(context, &random, KW_F16, INTEGERS, p->shares & 2 ? 1 : p->items,
+    t[2] = spaced_matrices(context, &random, KW_F16, operands, p->shares & 2 ? 1 : p->items,
                            b_turned ? p->n : p->k, b_turned ? p->k : p->n);
     if (p->bias)
         t[3] = make_tensor(context, &random, p->bias_type, SCATTERED, INTEGERS,
@@ -99,7 +113,7 @@ static void products_take_every_layout_and_depth(void **state) {
                            .transposes = i % 4,
                            .result = i % 3 ? KW_F16 : KW_F32,
                            .alpha = 1};
-        expect_the_cpus(multiply, &p, i);
+        check(multiply, &p, i);
     }
 }
 
@@ -115,7 +129,7 @@ static void products_take_batches(void **state) {
                            .shares = i % 3,
                            .result = KW_F16,
                            .alpha = 1};
-        expect_the_cpus(multiply, &p, i);
+        check(multiply, &p, i);
     }
 }
 
@@ -134,7 +148,7 @@ static void products_take_every_finish(void **state) {
                            .alpha = i % 3 ? 1 : -0.5,
                            .beta = i % 4 < 2 ? 2 : 0,
                            .relu = i % 5 < 2};
-        expect_the_cpus(multiply, &p, i);
+        check(multiply, &p, i);
     }
 }
 
@@ -150,7 +164,8 @@ typedef struct {
     bool backward; /* the images' gradient */
 } convolution;
 
-static void convolve(kw_context *context, const void *scenario, tensor t[MOST_TENSORS]) {
+static void convolve(kw_context *context, const void *scenario, filling operands,
+                     tensor t[MOST_TENSORS]) {
     const convolution *c = scenario;
     const int64_t shapes[3][AXES] = {
         {c->count, ((c->size.y + 2 * c->padding.y - c->taps.y) / c->stride.y + 1) / c->pool.y,
@@ -159,8 +174,8 @@ static void convolve(kw_context *context, const void *scenario, tensor t[MOST_TE
         {c->filters, c->taps.y, c->taps.x, c->channels}};
     random_state random = {1};
     t[0] = make_tensor(context, &random, c->result, DENSE, NANS, shapes[c->backward]);
-    t[1] = make_tensor(context, &random, KW_F16, DENSE, INTEGERS, shapes[!c->backward]);
-    t[2] = make_tensor(context, &random, KW_F16, DENSE, INTEGERS, shapes[2]);
+    t[1] = make_tensor(context, &random, KW_F16, DENSE, operands, shapes[!c->backward]);
+    t[2] = make_tensor(context, &random, KW_F16, DENSE, operands, shapes[2]);
     t[1].cells[t[1].span / 3] = NAN; /* which must pass through ReLU and pooling */
     expect_ok(context, kw_array_write(t[1].storage, KW_F64, t[1].cells, t[1].span));
     if (c->finishes)
@@ -185,7 +200,7 @@ static void convolutions_take_every_window(void **state) {
         {20001, 64, 16, {2, 2}, {2, 2}, {1, 1}, {0, 0}, {1, 1}, KW_F16, true, false},
         {25, 24, 64, {57, 56}, {3, 3}, {2, 2}, {1, 1}, {1, 1}, KW_F16, false, true}};
     for (int i = 0; i < COUNT_OF(all); i++)
-        expect_the_cpus(convolve, &all[i], i);
+        check(convolve, &all[i], i);
 }
 
 typedef struct {
