@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
 from ctypes import c_int64
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,11 @@ _WAIT_MILLISECONDS = 50
 class Wrapped(NamedTuple):
     handle: Handle
     memory: Memory
+
+
+@lru_cache(256)
+def _c_extents(extents: tuple[int, ...] | None) -> object:
+    return None if extents is None else (c_int64 * len(extents))(*extents)
 
 
 class Call:
@@ -72,8 +78,8 @@ class Call:
     def output(self, home: Home, shape: tuple[int, ...], dtype: DType) -> tuple[Array, Handle]:
         """A new array in `home`, and the library's handle on it."""
         self._homes.add(home)
-        array = home.empty(shape, dtype)
-        return array, self.wrap(home.borrow("the result", array, self._context.stream), 0)
+        array, memory = home.result(shape, dtype, self._context.stream)
+        return array, self.wrap(memory, 0)
 
     def new_array(self) -> Handle:
         """A place for the library to return an array in, which ends with the call."""
@@ -94,14 +100,15 @@ class Call:
             self._context.check(lib.kw_array_read(handle, _TYPES[dtype], address, math.prod(shape)))
         return array
 
-    def run(self, queued: Callable[..., int], *arguments: object) -> None:
+    def run(self, queued: Callable[..., int], *arguments: object, brief: bool = False) -> None:
         """Calls a function that queues work, and waits for the work. Ctrl-C cancels it.
 
-        On an adopted stream, it waits only until the work is on that stream.
+        On an adopted stream, it waits only until the work is on that stream. Work that is too
+        `brief` for Ctrl-C to matter runs on this thread, rather than wait for another to wake.
         """
         context = self._context
-        if context.adopts_stream:
-            self.run_waiting(queued, *arguments)
+        if context.adopts_stream or (brief and not context.is_shared):
+            (self.run_briefly if brief else self.run_waiting)(queued, *arguments)
             context.check(lib.kw_context_flush(context.handle))
             return
         self._settle()
@@ -165,15 +172,13 @@ class Call:
     def wrap(self, memory: Memory, flags: int) -> Handle:
         self.keep(memory)
         handle = self.new_array()
-        rank = len(memory.shape)
-        extents = c_int64 * rank
         self._context.check(
             lib.kw_array_wrap(
                 self._context.handle,
                 _TYPES[memory.dtype],
-                rank,
-                extents(*memory.shape),
-                None if memory.strides is None else extents(*memory.strides),
+                len(memory.shape),
+                _c_extents(memory.shape),
+                _c_extents(memory.strides),
                 memory.address,
                 flags | WRAP_DEVICE * memory.on_device | WRAP_MAPPED * memory.mapped,
                 handle,

@@ -55,6 +55,11 @@ class Home:
     def _empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
         return np.empty(shape, dtype)
 
+    def result(self, shape: tuple[int, ...], dtype: DType, stream: int) -> tuple[Array, Memory]:
+        """An `empty` array, and what `borrow` gives for it."""
+        array = self.empty(shape, dtype)
+        return array, self.borrow("the result", array, stream)
+
     def fill(self, array: Array, source: Memory) -> None:
         """Copies GPU memory into a GPU array of this home's making, and waits for the copy."""
         raise TypeError("NumPy arrays are not on a GPU")
@@ -97,10 +102,16 @@ class _TorchHome(_FrameworkHome):
 
     def settle(self) -> None:
         if self.gpu is not None:
-            self.framework.cuda.current_stream(self._device).synchronize()
+            self.framework.cuda.current_stream(self.gpu).synchronize()
 
     def _empty(self, shape: tuple[int, ...], dtype: DType) -> Array:
         return self.framework.empty(shape, dtype=self._theirs[dtype], device=self._device)
+
+    def result(self, shape: tuple[int, ...], dtype: DType, stream: int) -> tuple[Array, Memory]:
+        array = self.empty(shape, dtype)
+        if type(array) is not self.framework.Tensor:  # a mode's stand-in, which may have no memory
+            return array, self.borrow("the result", array, stream)
+        return array, Memory(array.data_ptr(), dtype, shape, None, self.gpu is not None, array)
 
     def fill(self, array: Array, source: Memory) -> None:
         array.copy_(self.framework.as_tensor(_cuda_view(source), device=self._device))

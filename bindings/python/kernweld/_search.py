@@ -19,6 +19,7 @@ from ._memory import DType
 from ._ranks import collective
 
 _TYPICAL_QUERIES = 4096  # of an index, in its life
+_BRIEF_STEPS = 1 << 32  # on a GPU: milliseconds, or tenths of a second if its f64 is slow
 
 
 @collective
@@ -81,9 +82,9 @@ def knn(
         asked, rows, home = _queries(call, query_input, points.memory.shape[0], base_input.home)
         options = _search_options(call, mask_input, max_distance=max_distance)
         results, outputs = _neighbours(call, home, rows, k)
-        call.run(
-            lib.kw_knn, context.handle, points.handle, asked, k, index_options, options, *outputs
-        )
+        arguments = points.handle, asked, k, index_options, options, *outputs
+        brief = _is_brief(metric, points.memory.shape, base_input.home, rows, home, k)
+        call.run(lib.kw_knn, context.handle, *arguments, brief=brief)
     return results
 
 
@@ -111,7 +112,7 @@ class Index:
     ) -> None:
         options = _index_options(metric, method, borrow=borrow)
         base_input = Input("base", base)
-        self._home = base_input.home
+        self._home, self._metric = base_input.home, metric
         self._options = {
             "metric": metric, "method": method, "device": device, "threads": threads,
             "memory_limit": memory_limit,
@@ -169,10 +170,12 @@ class Index:
         k = integer("k", k)
         with calling(self._context) as call:
             call.keep(self)
-            asked, rows, home = _queries(call, optional("queries", queries), len(self), self._home)
+            shape = len(self), self._columns
+            asked, rows, home = _queries(call, optional("queries", queries), shape[0], self._home)
             options = _search_options(call, optional("mask", mask), max_distance=max_distance)
             results, outputs = _neighbours(call, home, rows, k)
-            call.run(lib.kw_index_search, self._handle, asked, k, options, *outputs)
+            brief = _is_brief(self._metric, shape, self._home, rows, home, k)
+            call.run(lib.kw_index_search, self._handle, asked, k, options, *outputs, brief=brief)
         return results
 
     def radius(
@@ -229,6 +232,15 @@ def _neighbours(
     distances, distances_handle = call.output(home, (rows, max(k, 0)), F64)
     indices, indices_handle = call.output(home, (rows, max(k, 0)), I64)
     return (distances, indices), (distances_handle, indices_handle)
+
+
+def _is_brief(
+    metric: str, base: tuple[int, ...], base_home: Home, queries: int, query_home: Home, k: int
+) -> bool:
+    """Only a GPU's own arrays are sure to be: others may have to come from a disk."""
+    if metric not in METRICS or base_home.gpu is None or query_home.gpu is None:
+        return False
+    return queries * (base[0] + 8 * k) * (base[1] + 8) <= _BRIEF_STEPS
 
 
 def _index_options(metric: str, method: str, *, borrow: bool = False) -> IndexOptions:
