@@ -60,6 +60,7 @@
     X(gather, gather)                                                                              \
     X(smallest, smallest)                                                                          \
     X(plain, plain_pairs)                                                                          \
+    X(plain, plain_relayed)                                                                        \
     X(plain, plain_product)                                                                        \
     X(plain, plain_squared_gap)                                                                    \
     X(plain, plain_gap)                                                                            \

@@ -206,8 +206,19 @@ static void any_number_of_queries_is_screened(void **state) {
     (void)state;
     const int64_t counts[] = {1, 9, 16, 17, 64, 65, 256, 257};
     for (int i = 0; i < COUNT_OF(counts); i++)
-        check((scenario){uniform, SCREENED[i % 3], 9001, counts[i], 41 + 8 * i, 7,
+        check((scenario){uniform, SCREENED[i % 3], i == 0 ? 17001 : 9001, counts[i], 41 + 8 * i, 7,
                          .expected = SCREEN_ALONE});
+}
+
+/* Widths around a relay's lines. The duplicates tie past any room, and so need slices after all. */
+static void the_fewest_queries_list_every_pair(void **state) {
+    (void)state;
+    const source sources[] = {uniform, strays, duplicates, one_tight_cluster, padded};
+    const int64_t points[] = {1025, 16384, 11003}, widths[] = {5, 33, 64, 95, 193, 32, 300};
+    const int64_t ks[] = {1, 10, 300, 1100, 7000, 2, 40};
+    for (int i = 0; i < 18; i++)
+        check((scenario){sources[i % 5], (kw_metric)(i / 3), points[i % 3], 1 + i % 4,
+                         widths[i % 7], ks[i * 3 % 7], .masked = i % 8 == 3, .expected = ANY_WAY});
 }
 
 static void a_large_k_is_screened(void **state) {
@@ -301,6 +312,7 @@ int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_depth_is_screened),
         cmocka_unit_test(any_number_of_queries_is_screened),
+        cmocka_unit_test(the_fewest_queries_list_every_pair),
         cmocka_unit_test(a_large_k_is_screened),
         cmocka_unit_test(a_missed_guess_is_found_out),
         cmocka_unit_test(a_short_base_is_answered_at_once),

@@ -20,9 +20,8 @@ struct PairSums {
     double sum = 0, q_squares = 0, x_squares = 0;
 
     /* Folds the first `count` columns of a run. */
-    template <class T, int N>
-    __device__ __forceinline__ void fold(kw_metric metric, const T (&q)[N], const T (&x)[N],
-                                         int count) {
+    template <class Q, class X, int N>
+    __device__ __forceinline__ void fold(kw_metric metric, const Q (&q)[N], const X *x, int count) {
         const auto fold_by = [&](kw_fold kind, bool measures) {
 #pragma unroll
             for (int i = 0; i < N; i++) {
@@ -38,6 +37,10 @@ struct PairSums {
         if (metric == KW_COSINE) return fold_by(KW_FOLD_PRODUCT, true);
         if (metric == KW_DOT) return fold_by(KW_FOLD_PRODUCT, false);
         metric == KW_MANHATTAN ? fold_by(KW_FOLD_GAP, false) : fold_by(KW_FOLD_MAX_GAP, false);
+    }
+
+    __device__ __forceinline__ double key(kw_metric metric) const {
+        return kw_metric_key(metric, sum, q_squares * x_squares);
     }
 };
 
@@ -132,7 +135,7 @@ KW_DEVICE double exact_key(kw_metric metric, const kw_matrix &queries, int64_t q
         fold_f32(sums, metric, q_row, x_row, base.columns);
     else
         fold_any(sums, metric, queries, q_row, base, x_row);
-    return kw_metric_key(metric, sums.sum, sums.q_squares * sums.x_squares);
+    return sums.key(metric);
 }
 
 /* One side of a tile, in shared memory. */

@@ -95,12 +95,13 @@ KW_KERNEL __launch_bounds__(KW_FIT_THREADS)
         job.frame.centre[columns + threadIdx.x] = job.frame.narrow_centre[columns + threadIdx.x] =
             0;
 
-        /* From the origin, which finds rows of outlying size; then twice, for those that an offset
-         * hid.
-         */
+    /* From the origin, which finds rows of outlying size; then for those that an offset hid. */
+    unsigned centred = 0; /* the rows whose mean is the centre */
 #pragma unroll 1
     for (int round = 0; round < (is_uncentred ? 1 : 3); round++) {
         __syncthreads();
+        if (round == 2 && sample.kept == centred) break;
+        centred = sample.kept;
         with_type(job.points.type, [&](auto element) { sample.recentre<decltype(element)>(job); });
         __syncthreads();
         if (warp() == 0) sample.judge();

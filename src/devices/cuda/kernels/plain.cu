@@ -1,5 +1,5 @@
 /* Computes every pair of a slice as the reference does, and lists those that are wanted. */
-#include "devices/cuda/kernels/exact.cuh"
+#include "devices/cuda/kernels/relay.cuh"
 #include "devices/cuda/kernels/round.cuh"
 #include "devices/cuda/kernels/scalar_nest.cuh"
 
@@ -100,6 +100,19 @@ KW_KERNEL __launch_bounds__(KW_FLAT_THREADS, KW_NEST_BLOCKS)
     const int query = chosen_query(round, place), row = int(kw_shuffle_row(round.order, position));
     const double key = exact_key(round.metric, round.queries, query, round.base, row);
     if (is_wanted(round, query, row, key)) list_pair(round, place, key, row);
+}
+
+/* The same where kw_round_relays. A block has one query, and adjacent blocks share their points. */
+KW_KERNEL __launch_bounds__(KW_RELAY_THREADS, 10)
+    kw_plain_relayed(const __grid_constant__ Round round) {
+    __shared__ Relay relays[KW_RELAY_THREADS / KW_WARP];
+    const int place = blockIdx.x % round.chosen_count, query = chosen_query(round, place);
+    const int position =
+        round.first + blockIdx.x / round.chosen_count * KW_RELAY_THREADS + threadIdx.x;
+    const int row = int(kw_shuffle_row(round.order, min(position, round.end - 1)));
+    const double key = relays[warp()].key(round, query, row);
+    if (position < round.end && is_wanted(round, query, row, key))
+        list_pair(round, place, key, row);
 }
 
 #define KW_PLAIN_KERNEL(name, fold)                                                                \

@@ -24,9 +24,16 @@ enum {
     /* kw_settle mostly waits on loads, so it keeps to the registers that let a multiprocessor hold
      * this many of its threads. */
     KW_SETTLE_THREADS = 640,
-    KW_SETTLE_BYTES = 20, /* of shared memory, for each entry of its room */
-    KW_KEYED_BYTES = 12   /* of a key and a row */
+    KW_KEYED_BYTES = 12,  /* of a key and a row */
+    KW_SETTLE_BYTES = 20, /* of shared memory, for each entry of its room: those and a rank */
+    KW_SETTLE_STATIC_BYTES = 1280,
+    KW_RELAY_BYTES = 5120, /* of shared memory, for each warp; in kw_settle, over the ranks */
+    KW_RELAY_THREADS = 64
 };
+
+KW_SHARED int32_t kw_keyed_bytes(int32_t entries) {
+    return (int32_t)kw_round_up((int64_t)entries * KW_KEYED_BYTES, KW_CHUNK_BYTES);
+}
 
 /* The chunks in a row of codes. */
 KW_SHARED int32_t kw_code_chunks(int64_t columns) {
@@ -152,7 +159,7 @@ typedef struct kw_round_arguments {
     /* (places, capacity). The screen lists candidates, and a plain kernel keys and rows. A count
      * past the capacity means that some were lost. */
     int32_t capacity;
-    int32_t room; /* for the keys that kw_settle holds at once; the capacity, in a plain round */
+    int32_t room; /* for the keys that kw_settle holds at once */
     int32_t *list_counts;
     kw_candidate *candidates;
     double *list_keys;
@@ -169,6 +176,12 @@ typedef struct kw_round_arguments {
     int32_t *deferred;
     kw_found *found;
 } kw_round_arguments;
+
+/* Whether exact keys are computed through relay.cuh. */
+KW_SHARED bool kw_round_relays(const kw_round_arguments *round) {
+    return round->queries.type == KW_F32 && round->base.type == KW_F32 &&
+           round->base.columns > KW_WARP && round->base.columns <= INT32_MAX / 2;
+}
 
 typedef struct kw_short_arguments {
     kw_round_arguments round;

@@ -1,8 +1,9 @@
 /* Keeps the running results. A block for each query sets its threshold before a screen, and empties
  * its list into them after any round. */
 #include "devices/cuda/kernels/bounds.cuh"
-#include "devices/cuda/kernels/exact.cuh"
+#include "devices/cuda/kernels/relay.cuh"
 #include "devices/cuda/kernels/round.cuh"
+#include "devices/cuda/kernels/select.cuh"
 
 KW_KERNEL kw_open_results(const __grid_constant__ kw_results_arguments results) {
     for (int64_t i = grid_thread(); i < results.count; i += grid_threads()) {
@@ -36,41 +37,6 @@ __device__ Count prefix_length(Count count, Predicate holds) {
     return low;
 }
 
-/* The whole block counts the numbers below `count` for which `holds` is true. */
-template <class Predicate>
-__device__ int count_where(int count, Predicate holds) {
-    __shared__ int totals[KW_WARP];
-    int own = 0;
-    for (int i = threadIdx.x; i < count; i += blockDim.x)
-        own += holds(i);
-    own = warp_sum(own);
-    if (blockDim.x == KW_WARP) return own;
-    __syncthreads();
-    if (lane() == 0) totals[warp()] = own;
-    __syncthreads();
-    return warp_sum(lane() < blockDim.x / KW_WARP ? totals[lane()] : 0);
-}
-
-/* The whole block finds the `rank`th greatest of `count` >= `rank` values, `bits(i)`. */
-template <class Bits>
-__device__ uint32_t select(int rank, int count, Bits bits) {
-    __shared__ uint32_t least;
-    if (threadIdx.x == 0) least = UINT32_MAX;
-    __syncthreads();
-    uint32_t cut = 0; /* `rank` values or more reach it */
-    for (uint32_t bit = 1U << 31; bit > 0; bit /= 2) {
-        const int reached = count_where(count, [&](int i) { return bits(i) >= (cut | bit); });
-        if (reached >= rank) cut |= bit;
-        if (reached == rank) break;
-    }
-    uint32_t own = UINT32_MAX;
-    for (int i = threadIdx.x; i < count; i += blockDim.x)
-        if (bits(i) >= cut) own = min(own, bits(i));
-    atomicMin(&least, own);
-    __syncthreads();
-    return least;
-}
-
 /* A point that could not be coded scores +infinity. It always passes, but ranks as the least. */
 __device__ uint32_t ranking_bits(uint32_t bits) {
     return bits == score_bits(INFINITY) ? 0 : bits;
@@ -79,21 +45,45 @@ __device__ uint32_t ranking_bits(uint32_t bits) {
 /* In place of a count: the query must do the slice another way. */
 constexpr int DEFERRED = -1;
 
+__shared__ int gathered;
+
 /* One query's candidates, in shared memory. The whole block calls each method. */
 struct List {
     const Round &round;
     int place, query;
     double *keys;
-    int64_t *ranks;
     uint32_t *rows;
+    void *spare; /* for the warps' relays, and then for the entries' ranks */
 
-    /* Takes a plain kernel's list, and sorts it. */
-    __device__ __forceinline__ int load(int count) {
+    /* Calls `copy(entry, i)` for each `i` below `count` that is `wanted`, with the entries that
+     * follow the first `held`, as far as there is room. Returns how many there would then be. */
+    template <class Wanted, class Copy>
+    __device__ __forceinline__ int gather(int held, int count, Wanted wanted, Copy copy) {
+        __syncthreads();
+        if (threadIdx.x == 0) gathered = held;
+        __syncthreads();
+#pragma unroll 4
         for (int i = threadIdx.x; i < count; i += blockDim.x) {
-            keys[i] = round.list_keys[place * round.capacity + i];
-            rows[i] = round.list_rows[place * round.capacity + i];
+            if (!wanted(i)) continue;
+            const int entry = atomicAdd(&gathered, 1);
+            if (entry < round.room) copy(entry, i);
         }
         __syncthreads();
+        return gathered;
+    }
+
+    /* Takes a plain kernel's list, and sorts it. Of a long one it takes only the k best, and those
+     * that f32 cannot tell from them. Returns their count, or DEFERRED. */
+    __device__ __forceinline__ int load(int count) {
+        const double *listed_keys = round.list_keys + place * round.capacity;
+        const uint32_t *listed_rows = round.list_rows + place * round.capacity;
+        const auto bits = [&](int i) { return score_bits(0 - float(listed_keys[i])); };
+        const bool is_long = round.k > 0 && count > kw_min(2 * round.k + KW_WARP, round.room);
+        const uint32_t low = is_long && count > round.k ? select(int(round.k), count, bits) : 0;
+        count = gather(
+            0, count, [&](int i) { return bits(i) >= low; },
+            [&](int entry, int i) { keys[entry] = listed_keys[i], rows[entry] = listed_rows[i]; });
+        if (count > round.room) return DEFERRED;
         sort(count);
         return count;
     }
@@ -118,29 +108,16 @@ struct List {
         }
     }
 
-    /* Appends the positions of the candidates whose scores' bits lie in [low, high) to the first
-     * `held` entries, as far as there is room. Returns how many there would then be. */
-    __device__ __forceinline__ int gather(int held, int count, uint32_t low, uint32_t high) {
-        __shared__ int end;
-        __syncthreads();
-        if (threadIdx.x == 0) end = held;
-        __syncthreads();
-        for (int i = threadIdx.x; i < count; i += blockDim.x) {
-            const kw_candidate candidate = round.candidates[place * round.capacity + i];
-            const uint32_t bits = score_bits(candidate.score);
-            if (bits < low || bits >= high) continue;
-            const int entry = atomicAdd(&end, 1);
-            if (entry < round.room) rows[entry] = candidate.position;
-        }
-        __syncthreads();
-        return end;
-    }
-
-    /* Turns positions into keys and rows. */
+    /* Turns positions into keys and rows. A warp's spare lanes repeat its last. */
     __device__ __forceinline__ void compute(int first, int end) {
-        for (int i = first + threadIdx.x; i < end; i += blockDim.x) {
-            const int row = int(kw_shuffle_row(round.order, rows[i]));
-            const double key = exact_key(round.metric, round.queries, query, round.base, row);
+        Relay &relay = static_cast<Relay *>(spare)[warp()];
+        for (int i = first + threadIdx.x; i - lane() < end; i += blockDim.x) {
+            const int row = int(kw_shuffle_row(round.order, rows[min(i, end - 1)]));
+            __syncwarp();
+            const double key = kw_round_relays(&round)
+                                   ? relay.key(round, query, row)
+                                   : exact_key(round.metric, round.queries, query, round.base, row);
+            if (i >= end) continue;
             const bool wanted = is_wanted(round, query, row, key);
             keys[i] = wanted ? key : INFINITY;
             rows[i] = wanted ? row : DROPPED;
@@ -173,7 +150,13 @@ struct List {
             low = min(last, score_bits(likely_threshold(round, place, score_of_bits(last))));
         }
         for (int held = 0;;) {
-            const int end = gather(held, count, low, high);
+            const int end = gather(
+                held, count,
+                [&](int i) {
+                    const uint32_t bits = score_bits(candidates[i].score);
+                    return low <= bits && bits < high;
+                },
+                [&](int entry, int i) { rows[entry] = candidates[i].position; });
             if (end > round.room || end - sure > round.rerank_limit) return DEFERRED;
             if (end > held) compute(held, end);
             if (round.k == 0) return end;
@@ -196,6 +179,16 @@ struct List {
         int64_t *held_indices = round.indices + query * k;
         count = prefix_length(int(kw_min(count, k)), [&](int i) { return rows[i] != DROPPED; });
         if (count == 0) return;
+        const auto hold = [&](int64_t to, int i) {
+            held_keys[to] = keys[i], held_indices[to] = round.first_index + rows[i];
+        };
+        if (__syncthreads_and(held_indices[0] < 0)) {
+            for (int i = threadIdx.x; i < count; i += blockDim.x)
+                hold(i, i);
+            return;
+        }
+
+        int64_t *ranks = static_cast<int64_t *>(spare);
         for (int i = threadIdx.x; i < count; i += blockDim.x)
             ranks[i] = prefix_length(k, [&](int64_t j) {
                 return kw_precedes(held_keys[j], held_indices[j], keys[i],
@@ -214,10 +207,8 @@ struct List {
             __syncthreads();
             if (moves && to < k) held_keys[to] = key, held_indices[to] = index;
         }
-        for (int i = threadIdx.x; i < count; i += blockDim.x) {
-            const int64_t to = ranks[i] + i;
-            if (to < k) held_keys[to] = keys[i], held_indices[to] = round.first_index + rows[i];
-        }
+        for (int i = threadIdx.x; i < count; i += blockDim.x)
+            if (ranks[i] + i < k) hold(ranks[i] + i, i);
     }
 
     __device__ __forceinline__ void hand_over(int count) const {
@@ -251,9 +242,9 @@ KW_KERNEL kw_aim(const __grid_constant__ Round round) {
     if (threadIdx.x == 0) round.thresholds[place] = threshold;
 }
 
-/* Takes room * KW_SETTLE_BYTES of shared memory. */
+/* Takes kw_keyed_bytes(room) of shared memory, and enough more for the ranks or the relays. */
 KW_KERNEL __launch_bounds__(KW_SETTLE_THREADS, 1) kw_settle(const __grid_constant__ Round round) {
-    extern __shared__ double space[];
+    extern __shared__ __align__(16) char space[];
     const int place = blockIdx.x, query = chosen_query(round, place);
     int count = round.list_counts[place];
     if (count == 0 && round.guess_rank == 0) return;
@@ -263,9 +254,9 @@ KW_KERNEL __launch_bounds__(KW_SETTLE_THREADS, 1) kw_settle(const __grid_constan
     List list = {round,
                  place,
                  query,
-                 space,
-                 reinterpret_cast<int64_t *>(space + round.room),
-                 reinterpret_cast<uint32_t *>(space + 2 * round.room)};
+                 reinterpret_cast<double *>(space),
+                 reinterpret_cast<uint32_t *>(space + round.room * sizeof(double)),
+                 space + kw_keyed_bytes(round.room)};
     count = count > round.capacity ? DEFERRED
             : round.screened       ? list.rerank(count)
                                    : list.load(count);

@@ -1,15 +1,12 @@
 #include "devices/cuda/search/guess.h"
 
-#include "devices/cuda/kernels/search.h"
-
 enum {
     SAMPLED = 16, /* one position in so many */
     LEAST_SLOTS = 64,
     LEAST_CAPACITY = 768,
     SECOND_CAPACITY = 8192,
     ALL_LISTED = 16384, /* points, if that spares a few queries the scout */
-    LEAST_ROOM = 512,
-    STATIC_BYTES = 1024 /* of kw_settle's shared memory, at most */
+    LEAST_ROOM = 512
 };
 
 double kw_most_survivors(double k, double deviations) {
@@ -42,10 +39,26 @@ static int64_t slots_reached(int64_t listed, int64_t slots, double share) {
     return (int64_t)ceil(-(double)slots * expm1(-(double)listed * share / (double)slots));
 }
 
+static int64_t greatest_room(const kw_gpu *gpu) {
+    return (kw_settle_bytes(gpu) - KW_CHUNK_BYTES) / KW_SETTLE_BYTES;
+}
+
+static bool suits_one_round(const kw_gpu *gpu, const kw_search_job *job) {
+    return job->k > 0 && job->k <= greatest_room(gpu) - greatest_room(gpu) / 16;
+}
+
+kw_guess kw_guess_plainly(const kw_gpu *gpu, const kw_search_job *job) {
+    const int64_t n = job->base.rows;
+    if (!suits_one_round(gpu, job) || job->queries.rows > KW_UNTILED_QUERIES || n > ALL_LISTED)
+        return (kw_guess){0};
+    const int64_t room = kw_min(kw_max(4 * (int64_t)LEAST_ROOM, 2 * job->k), greatest_room(gpu));
+    return (kw_guess){.first = {0, (int32_t)n, (int32_t)room}};
+}
+
 kw_guess kw_guess_for(const kw_gpu *gpu, const kw_search_job *job, bool is_raw) {
     const int64_t n = job->base.rows, k = job->k + (job->skip != KW_SKIP_NONE);
-    const int64_t most_room = (gpu->shared_bytes - STATIC_BYTES) / KW_SETTLE_BYTES;
-    if (job->k == 0 || job->k > most_room - most_room / 16) return (kw_guess){0};
+    const int64_t most_room = greatest_room(gpu);
+    if (!suits_one_round(gpu, job)) return (kw_guess){0};
 
     /* Spare memory buys a smaller sample, and more room for doubt. */
     const int64_t plenty = kw_queries_are_few(gpu, job) ? 4 : 1;

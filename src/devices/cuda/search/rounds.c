@@ -107,6 +107,11 @@ static kw_status list_plainly(kw_gpu *gpu, kw_round_arguments *round, kw_error *
         [KW_FOLD_MAX_GAP] = KW_KERNEL_plain_max_gap,
     };
     const int64_t positions = round->end - round->first;
+    if (round->chosen_count <= KW_UNTILED_QUERIES && kw_round_relays(round)) {
+        const int64_t blocks = kw_ceil_div(positions, KW_RELAY_THREADS) * round->chosen_count;
+        return kw_gpu_launch(gpu, KW_KERNEL_plain_relayed,
+                             (kw_grid){{blocks, 1}, KW_RELAY_THREADS, 0}, round, error);
+    }
     if (round->chosen_count <= KW_UNTILED_QUERIES)
         return kw_gpu_launch(gpu, KW_KERNEL_plain_pairs,
                              kw_grid_flat(positions * round->chosen_count), round, error);
@@ -128,8 +133,14 @@ static kw_status list_candidates(kw_rounds *rounds, kw_error *error) {
  */
 static kw_grid settle_grid(const kw_gpu *gpu, const kw_round_arguments *round) {
     const bool few = round->chosen_count <= 4 * gpu->multiprocessors;
-    const int64_t threads = kw_min(kw_round_up(round->room / (few ? 4 : 16), KW_WARP), 512);
-    return (kw_grid){{round->chosen_count, 1}, (int32_t)threads, round->room * KW_SETTLE_BYTES};
+    const int32_t keyed = kw_keyed_bytes(round->room);
+    int64_t warps = kw_clamp(kw_ceil_div(round->room / (few ? 4 : 16), KW_WARP), 1, 16);
+    int64_t spare = (int64_t)round->room * (KW_SETTLE_BYTES - KW_KEYED_BYTES);
+    if (round->screened && kw_round_relays(round)) {
+        warps = kw_min(warps, (kw_settle_bytes(gpu) - keyed) / KW_RELAY_BYTES);
+        spare = kw_max(spare, warps * KW_RELAY_BYTES);
+    }
+    return (kw_grid){{round->chosen_count, 1}, (int32_t)warps * KW_WARP, keyed + (int32_t)spare};
 }
 
 static kw_status run_round(kw_rounds *rounds, kw_way way, choice queries, int64_t first,
@@ -140,7 +151,7 @@ static kw_status run_round(kw_rounds *rounds, kw_way way, choice queries, int64_
                                : way == KW_WAY_GUESS_AGAIN
                                    ? rounds->guess.second
                                    : (kw_attempt){0, rounds->capacity, rounds->capacity};
-    /* A guess takes the whole part, so the raw screen may as well read it in order. */
+    /* A guess takes the whole part, so without codes it may as well be read in order. */
     const int64_t rows = round->base.rows;
     round->order =
         way < KW_WAY_SCREEN && !round->base_codes ? (kw_shuffle){rows, 1} : kw_shuffle_of(rows);
@@ -148,7 +159,7 @@ static kw_status run_round(kw_rounds *rounds, kw_way way, choice queries, int64_
     round->end = (int32_t)end;
     round->chosen = queries.numbers;
     round->chosen_count = queries.count;
-    round->screened = way <= KW_WAY_SCREEN;
+    round->screened = rounds->sketch && way <= KW_WAY_SCREEN;
     round->guess_rank = attempt.rank;
     round->capacity = attempt.capacity;
     round->room = attempt.room;
@@ -267,6 +278,7 @@ kw_status kw_rounds_run(kw_rounds *rounds, kw_error *error) {
         run_round(rounds, KW_WAY_GUESS, all, 0, round->base.rows, &report, error);
     if (status || report.deferred == 0) return status;
     const choice deferred = {round->deferred, report.deferred};
-    return 2 * report.hopeless < report.deferred ? guess_again(rounds, deferred, error)
-                                                 : do_slices(rounds, deferred, false, error);
+    return rounds->sketch && 2 * report.hopeless < report.deferred
+               ? guess_again(rounds, deferred, error)
+               : do_slices(rounds, deferred, false, error);
 }

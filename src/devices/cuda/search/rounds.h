@@ -9,9 +9,6 @@
 /* Steps of a fold in one plain launch: a GPU with slow f64 takes a few tenths of a second. */
 static const int64_t KW_PLAIN_WORK = (int64_t)1 << 36;
 
-/* Up to so many, a thread for each pair reads the base about as fast as it could be sketched. */
-enum { KW_UNTILED_QUERIES = 4 };
-
 /* The ways to do a slice. A query that one way defers takes a later one; the last never defers. */
 typedef enum { KW_WAY_GUESS, KW_WAY_GUESS_AGAIN, KW_WAY_SCREEN, KW_WAY_PLAIN, KW_WAY_SHORT } kw_way;
 

@@ -19,6 +19,7 @@ static bool screen_pays(const kw_gpu *gpu, const kw_search_job *job) {
     const int64_t m = job->queries.rows, n = job->base.rows;
     const double launches = 2e8, steps = (double)m * (double)n * (double)(job->base.columns + 8);
     if (m * job->base.columns <= KW_TENSOR_CHUNK) return false; /* less than coding a point */
+    if (kw_guess_plainly(gpu, job).first.capacity > 0) return false;
     return kw_gpu_can_sketch(&job->base, job->metric) && kw_rounds_screens(job->k, n) &&
            (steps > launches || n > kw_rounds_capacity(gpu, job));
 }
@@ -27,7 +28,8 @@ static bool screen_pays(const kw_gpu *gpu, const kw_search_job *job) {
  */
 static int64_t lay_out(kw_rounds *rounds, int64_t queries, void *memory) {
     kw_round_arguments *round = &rounds->round;
-    const int64_t entries = queries * rounds->capacity;
+    const int64_t entries =
+        queries * kw_max(rounds->capacity, rounds->sketch ? 0 : rounds->guess.first.capacity);
     const int64_t candidates =
         kw_max(queries * rounds->guess.first.capacity, rounds->guess.second.capacity);
     rounds->list_bytes = kw_max(entries * KW_KEYED_BYTES, candidates * KW_SIZE_OF(kw_candidate));
@@ -91,8 +93,8 @@ static kw_status search_with(kw_gpu *gpu, const kw_search_job *job, const kw_gpu
                         .sketch = sketch,
                         .capacity = kw_rounds_capacity(gpu, job),
                         .round = kw_rounds_arguments(job)};
+    rounds.guess = sketch ? kw_guess_for(gpu, job, !sketch->codes) : kw_guess_plainly(gpu, job);
     if (sketch) {
-        rounds.guess = kw_guess_for(gpu, job, !sketch->codes);
         rounds.round.slot_count = rounds.guess.slot_count;
         rounds.round.hopeless_slots = rounds.guess.hopeless_slots;
         rounds.round.frame = sketch->frame;
