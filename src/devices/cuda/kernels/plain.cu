@@ -17,8 +17,12 @@ __device__ double sum_limit(const Round &round, double bound, double squares) {
     return (bound - 1 + 4 * kw_fold_slack(round.base.columns)) * sqrt(squares);
 }
 
+/* The lanes that list for one query claim their entries together. */
 __device__ void list_pair(const Round &round, int place, double key, uint32_t row) {
-    const int entry = atomicAdd(&round.list_counts[place], 1);
+    const unsigned peers = __match_any_sync(__activemask(), place);
+    const int ahead = __popc(peers & ((1U << lane()) - 1));
+    const int first = ahead == 0 ? atomicAdd(&round.list_counts[place], __popc(peers)) : 0;
+    const int entry = __shfl_sync(peers, first, __ffs(peers) - 1) + ahead;
     if (entry >= round.capacity) return;
     round.list_keys[place * round.capacity + entry] = key;
     round.list_rows[place * round.capacity + entry] = row;

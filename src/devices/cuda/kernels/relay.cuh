@@ -21,7 +21,8 @@ struct alignas(16) Relay {
             reinterpret_cast<const float *>(kw_matrix_row(&round.queries, query_row));
         const char *x_row = kw_matrix_row(&round.base, row);
         const auto ask_for = [&](int line) {
-            prefetch(x_row, int64_t(line) * LINE_BYTES, columns * KW_SIZE_OF(float));
+            if (round.reads_ahead)
+                prefetch(x_row, int64_t(line) * LINE_BYTES, columns * KW_SIZE_OF(float));
         };
         points[lane()] = reinterpret_cast<const float *>(x_row);
         __syncwarp();

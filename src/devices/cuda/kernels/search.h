@@ -170,6 +170,7 @@ typedef struct kw_round_arguments {
     const int32_t *chosen; /* the queries that take part; NULL for all */
     int32_t chosen_count;
     bool screened;
+    bool reads_ahead;     /* of its relays: that hides latency, but slows a full GPU */
     int32_t rerank_limit; /* doubtful candidates past which plain tiles are quicker */
 
     kw_round_report *report;

@@ -99,6 +99,10 @@ static kw_status hand_over(const kw_rounds *rounds, int64_t count, kw_error *err
     return status;
 }
 
+static bool is_few(const kw_gpu *gpu, int64_t blocks) {
+    return blocks <= 4 * (int64_t)gpu->multiprocessors;
+}
+
 static kw_status list_plainly(kw_gpu *gpu, kw_round_arguments *round, kw_error *error) {
     static const kw_gpu_kernel PLAIN_KERNELS[KW_FOLD_COUNT] = {
         [KW_FOLD_PRODUCT] = KW_KERNEL_plain_product,
@@ -109,6 +113,7 @@ static kw_status list_plainly(kw_gpu *gpu, kw_round_arguments *round, kw_error *
     const int64_t positions = round->end - round->first;
     if (round->chosen_count <= KW_UNTILED_QUERIES && kw_round_relays(round)) {
         const int64_t blocks = kw_ceil_div(positions, KW_RELAY_THREADS) * round->chosen_count;
+        round->reads_ahead = is_few(gpu, blocks);
         return kw_gpu_launch(gpu, KW_KERNEL_plain_relayed,
                              (kw_grid){{blocks, 1}, KW_RELAY_THREADS, 0}, round, error);
     }
@@ -132,7 +137,7 @@ static kw_status list_candidates(kw_rounds *rounds, kw_error *error) {
 /* Small blocks keep the most queries in flight, but a few queries are better off with large ones.
  */
 static kw_grid settle_grid(const kw_gpu *gpu, const kw_round_arguments *round) {
-    const bool few = round->chosen_count <= 4 * gpu->multiprocessors;
+    const bool few = is_few(gpu, round->chosen_count);
     const int32_t keyed = kw_keyed_bytes(round->room);
     int64_t warps = kw_clamp(kw_ceil_div(round->room / (few ? 4 : 16), KW_WARP), 1, 16);
     int64_t spare = (int64_t)round->room * (KW_SETTLE_BYTES - KW_KEYED_BYTES);
@@ -165,6 +170,7 @@ static kw_status run_round(kw_rounds *rounds, kw_way way, choice queries, int64_
     round->room = attempt.room;
     round->rerank_limit = (int32_t)kw_max(KW_WARP, (end - first) / (2 * RERANK_COST));
     round->deferred = way < KW_WAY_SHORT ? rounds->deferred[way] : NULL;
+    round->reads_ahead = is_few(gpu, queries.count);
     const kw_grid settle = settle_grid(gpu, round);
 
     kw_status status = kw_progress_check(gpu->device.host.progress, error);
