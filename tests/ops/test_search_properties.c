@@ -240,6 +240,28 @@ static void few_queries_are_screened(void **state) {
     if (!screens) skip();
 }
 
+/* A CPU takes these distances from products, unless the points are far longer than they. */
+static void many_wide_queries_are_screened(void **state) {
+    (void)state;
+    enum { N = 530, M = 100, D = 515 };
+    kw_context *context = open_with_threads(1);
+    for (int round = 0; round < SPREAD_COUNT + 2; round++) {
+        const spread kind = round < SPREAD_COUNT ? (spread)round : GAUSSIAN;
+        const double radius = sqrt(1.75 * D);
+        double *points = make_points(&(random_state){7}, kind, N + M, D, 1);
+        search_case search = {points, points + (int64_t)N * D, N, M, D, .k = 1 + round % 3};
+        search.metric = round % 2 ? KW_SQEUCLIDEAN : KW_EUCLIDEAN;
+        search.base_type = search.query_type = (kw_type)((round + 1) % 3);
+        if (round == SPREAD_COUNT) search.k = 0, search.bound = &radius;
+        answer expected = run_reference(&search);
+        expect_answer(run_search(context, &search), &expected, "wide queries");
+        if (kind == GAUSSIAN && is_cpu(context)) assert_true(share_computed(context) < 0.1);
+        free_answer(&expected);
+        free(points);
+    }
+    kw_context_destroy(context);
+}
+
 /* Each point holds the same values in another order, and the queries' columns are all alike. So
  * the points tie but for rounding, which differs between f32 and the reference. */
 static void rounding_hides_no_neighbour(void **state) {
@@ -328,6 +350,7 @@ int main(void) {
         cmocka_unit_test(k_may_be_huge),
         cmocka_unit_test(points_may_be_very_long),
         cmocka_unit_test(few_queries_are_screened),
+        cmocka_unit_test(many_wide_queries_are_screened),
         cmocka_unit_test(rounding_hides_no_neighbour),
         cmocka_unit_test(long_lists_are_filled),
         cmocka_unit_test(few_points_serve_many_queries),

@@ -106,7 +106,8 @@ void kw_exact_init(kw_exact *exact, const kw_isa *isa, kw_results *results, int6
     *exact = (kw_exact){.isa = isa,
                         .results = results,
                         .nest = {&isa->tiles->f64[kw_metric_fold(job->metric)], job->base.columns,
-                                 pack_queries, pack_points, offer_sums}};
+                                 pack_queries, pack_points, offer_sums},
+                        .measures = kw_metric_fold(job->metric) == KW_FOLD_PRODUCT};
     exact->scratch = kw_arena_take(arena, kw_nest_scratch(&exact->nest, most_queries), 1);
     exact->query_lengths = kw_arena_take(arena, most_queries, sizeof(kw_length));
     exact->limits = kw_arena_take(arena, most_queries, sizeof(double));
@@ -135,7 +136,7 @@ void kw_exact_begin(kw_exact *exact) {
     const kw_search_job *job = results->job;
     for (int64_t j = 0; j < KW_BLOCK_ROWS; j++)
         exact->weights[j] = kw_metric_flip(job->metric, 1);
-    if (kw_metric_fold(job->metric) != KW_FOLD_PRODUCT) return;
+    if (!exact->measures) return;
     for (int64_t first = 0; first < results->queries.count; first += KW_GAP_ROWS)
         measure_queries(exact, kw_range_piece((kw_range){0, results->queries.count},
                                               first / KW_GAP_ROWS, KW_GAP_ROWS));

@@ -14,7 +14,8 @@ typedef struct kw_exact {
     kw_results *results;
     kw_nest nest;
     char *scratch;
-    kw_length *query_lengths; /* for a product; the unit is 1 but for cosine */
+    bool measures;            /* the queries: always for a product */
+    kw_length *query_lengths; /* the unit is 1 but for cosine */
 
     /* The run in hand. A pair goes on to kw_results_offer unless sum * weight > limit. */
     const int32_t *queries, *rows;

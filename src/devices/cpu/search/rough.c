@@ -13,18 +13,21 @@ enum {
     PREFETCH_BYTES = 8192,
     MOST_COLUMNS = 1 << 24, /* keeps the slack small */
     MOST_PIVOTS = 24,
-    LONGEST_REST = 5
+    LONGEST_REST = 5,
+    EXPANDED_COLUMNS = 512, /* and queries, at least: otherwise arithmetic is not what costs */
+    EXPANDED_QUERIES = 96,
+    TRIED_QUERIES = 6 /* in the first expansion */
 };
 
 /* Squared lengths between these keep products far from overflow, and their underflow negligible. */
 #define LEAST_SQUARES 0x1p-60F
 #define MOST_SQUARES 0x1p100F
 
-static kw_rough_kernel *kernel_for(const kw_isa *isa, const kw_search_job *job) {
+static kw_rough_kernel *kernel_for(const kw_isa *isa, const kw_search_job *job, kw_fold fold) {
     if (job->method != KW_METHOD_AUTO || job->queries.type > KW_F16 || job->base.type > KW_F16 ||
         job->base.columns > MOST_COLUMNS)
         return NULL;
-    return isa->rough->fold[job->queries.type][job->base.type][kw_metric_fold(job->metric)];
+    return isa->rough->fold[job->queries.type][job->base.type][fold];
 }
 
 static int64_t lanes_for(const kw_isa *isa, const kw_search_job *job) {
@@ -33,7 +36,7 @@ static int64_t lanes_for(const kw_isa *isa, const kw_search_job *job) {
 
 /* Of a pair, with its share of the re-ranks. */
 static double cost_of(const kw_isa *isa, const kw_search_job *job) {
-    if (!kernel_for(isa, job)) return INFINITY;
+    if (!kernel_for(isa, job, kw_metric_fold(job->metric))) return INFINITY;
     const int64_t steps = kw_ceil_div(job->base.columns, lanes_for(isa, job)) + 3;
     return (double)(steps * isa->rough->lanes) / 2 + kw_neighbour_cost(isa, job);
 }
@@ -47,7 +50,13 @@ void kw_rough_init(kw_rough *rough, kw_exact *exact, int64_t most_queries, kw_ar
     *rough = (kw_rough){.exact = exact};
     if (cost_of(exact->isa, job) >= kw_plain_cost(exact->isa, job->base.columns, most_queries))
         return;
-    rough->fold = kernel_for(exact->isa, job);
+    const kw_fold fold = kw_metric_fold(job->metric);
+    rough->fold = kernel_for(exact->isa, job, fold);
+    if (fold == KW_FOLD_SQUARED_GAP && job->base.columns >= EXPANDED_COLUMNS &&
+        most_queries >= EXPANDED_QUERIES) {
+        rough->expansion = kernel_for(exact->isa, job, KW_FOLD_PRODUCT);
+        exact->measures = true;
+    }
     rough->rows = kw_arena_take(arena, KW_BLOCK_ROWS, sizeof *rough->rows);
     const int64_t queries = kw_min(most_queries, MOST_QUERIES);
     rough->slab_cells =
@@ -64,9 +73,11 @@ void kw_rough_init(kw_rough *rough, kw_exact *exact, int64_t most_queries, kw_ar
 typedef struct batch {
     kw_rough *rough;
     const kw_search_job *job;
+    kw_rough_kernel *fold;
+    bool is_product;
     const int32_t *rows;
     int64_t row_count, padded_count; /* the second to KW_SIFTED_TOGETHER */
-    int64_t most_survivors;          /* of a query: more are better left to plain tiles */
+    int64_t most_survivors;          /* of a query: more are better left to the next way */
     double slack;                    /* twice what rounding can take of a sum of magnitudes */
 } batch;
 
@@ -87,17 +98,16 @@ static void fold_queries(const batch *self, const int32_t *queries, int64_t coun
                           .sums = rough->scores,
                           .pitch = PITCH,
                           .squares = rough->lengths};
-    const bool is_product = kw_metric_fold(self->job->metric) == KW_FOLD_PRODUCT;
-    if (is_product) memset(rough->lengths, 0, (size_t)self->padded_count * sizeof(float));
+    if (self->is_product) memset(rough->lengths, 0, (size_t)self->padded_count * sizeof(float));
     for (int64_t i = 0; i * step < base->columns; i++) {
         slab.cells = kw_range_piece((kw_range){0, base->columns}, i, step);
         for (int64_t q = 0; q < count; q++)
             memcpy(rough->copies + q * rough->copy_pitch,
                    kw_results_query(rough->exact->results, queries[q]) + slab.cells.first * size,
                    (size_t)(slab.cells.count * size));
-        rough->fold(&slab);
+        self->fold(&slab);
     }
-    if (is_product)
+    if (self->is_product)
         rough->exact->isa->rough->take_roots(rough->lengths, self->padded_count, LEAST_SQUARES,
                                              MOST_SQUARES);
 }
@@ -118,6 +128,14 @@ static double score_products(const batch *self, double length, float *restrict s
         for (int64_t j = 0; j < self->padded_count; j++)
             scores[j] = scores[j] * gain / lengths[j];
         return 2 * self->slack;
+    }
+    if (self->job->metric != KW_DOT) {
+        const float own = (float)length, squares = own * own, slack = (float)self->slack;
+        for (int64_t j = 0; j < self->padded_count; j++) {
+            const float reach = own + lengths[j];
+            scores[j] = squares + lengths[j] * lengths[j] - 2 * scores[j] - slack * reach * reach;
+        }
+        return 8 * self->slack * length * length;
     }
     for (int64_t j = 0; j < self->padded_count; j++)
         scores[j] = -scores[j] - doubt * lengths[j];
@@ -184,18 +202,25 @@ static void rerank(const batch *self, int32_t query, const uint64_t *masks) {
     self->rough->reranked += count;
 }
 
-/* False if the query is left to plain tiles. Where many rows pass, the best go first: their exact
+/* The expansion saves too little to pay for more re-ranks, so its doubt must be a small share of
+ * the scores that matter. */
+static bool is_blurred(const batch *self, double doubt, float limit) {
+    return self->fold == self->rough->expansion && !(doubt <= 0x1p-8 * limit);
+}
+
+/* False if the query is left to the next way. Where many rows pass, the best go first: their exact
  * keys then rule out most of the others. */
 static bool admit(const batch *self, int32_t query, float *scores) {
     const kw_search_job *job = self->job;
     double doubt = 0;
-    if (kw_metric_fold(job->metric) == KW_FOLD_PRODUCT) {
+    if (self->is_product) {
         const double length = length_of(self, query);
         if (isnan(length)) return false;
         doubt = score_products(self, length, scores);
     }
     uint64_t masks[WORDS], best[WORDS];
     const float limit = limit_of(self, query);
+    if (is_blurred(self, doubt, limit)) return false;
     const int64_t count = sift(self, scores, limit, masks);
     const int64_t wanted = job->k + (job->skip != KW_SKIP_NONE);
     if (job->k == 0 || count <= 2 * wanted + KW_GAP_ROWS) {
@@ -204,7 +229,8 @@ static bool admit(const batch *self, int32_t query, float *scores) {
     }
     memcpy(best, masks, sizeof best);
     const float tighter = keep_best(self, scores, limit, wanted, best, count);
-    if (sift(self, scores, loosen(self, tighter + doubt), masks) > self->most_survivors)
+    if (is_blurred(self, doubt, tighter) ||
+        sift(self, scores, loosen(self, tighter + doubt), masks) > self->most_survivors)
         return false;
     rerank(self, query, best);
     kw_results_settle(self->rough->exact->results, query);
@@ -213,6 +239,28 @@ static bool admit(const batch *self, int32_t query, float *scores) {
         masks[word] &= ~best[word];
     rerank(self, query, masks);
     return true;
+}
+
+/* Lists the queries that it leaves from `left` on, which may be `queries`; returns their number. */
+static int64_t take(const batch *self, const int32_t *queries, int64_t count, int32_t *left) {
+    if (count == 0) return 0;
+    fold_queries(self, queries, count);
+    int64_t left_count = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (!admit(self, queries[i], self->rough->scores + i * PITCH))
+            left[left_count++] = queries[i];
+    return left_count;
+}
+
+/* As `take`, by the expansion. */
+static int64_t expand(batch self, int32_t *queries, int64_t count) {
+    kw_rough *rough = self.rough;
+    self.fold = rough->expansion;
+    self.is_product = true;
+    const int64_t left = take(&self, queries, count, queries);
+    rough->has_expanded = true;
+    if (4 * left > count) rough->expansion = NULL;
+    return left;
 }
 
 int64_t kw_rough_run(kw_rough *rough, int32_t *queries, int64_t query_count, const int32_t *rows,
@@ -230,6 +278,8 @@ int64_t kw_rough_run(kw_rough *rough, int32_t *queries, int64_t query_count, con
     const double share = kw_plain_cost(isa, columns, query_count) / kw_rerank_cost(isa, columns);
     const batch self = {rough,
                         job,
+                        rough->fold,
+                        kw_metric_fold(job->metric) == KW_FOLD_PRODUCT,
                         rows,
                         row_count,
                         kw_round_up(row_count, KW_SIFTED_TOGETHER),
@@ -240,12 +290,11 @@ int64_t kw_rough_run(kw_rough *rough, int32_t *queries, int64_t query_count, con
 
     int64_t left = 0;
     const int64_t step = kw_even_step(query_count, MOST_QUERIES, KW_TILE_ROWS);
-    for (int64_t first = 0; first < query_count; first += step) {
-        const int64_t count = kw_min(step, query_count - first);
-        fold_queries(&self, queries + first, count);
-        for (int64_t i = 0; i < count; i++)
-            if (!admit(&self, queries[first + i], rough->scores + i * PITCH))
-                queries[left++] = queries[first + i];
+    for (int64_t first = 0, count; first < query_count; first += count) {
+        const bool expands = rough->expansion && query_count >= EXPANDED_QUERIES;
+        count = kw_min(expands && !rough->has_expanded ? TRIED_QUERIES : step, query_count - first);
+        const int64_t open = expands ? expand(self, queries + first, count) : count;
+        left += take(&self, queries + first, open, queries + left);
     }
     rough->failures =
         2 * left > query_count ? (int32_t)kw_min(rough->failures + 1, LONGEST_REST) : 0;

@@ -9,6 +9,10 @@
 typedef struct kw_rough {
     kw_exact *exact;
     kw_rough_kernel *fold; /* NULL if it does not serve the job */
+    /* Products, which give squared distances in half the arithmetic, unless the points are far
+     * longer than those. NULL if they do not serve the job, or have failed. */
+    kw_rough_kernel *expansion;
+    bool has_expanded;
     int64_t reranked;
     int32_t failures, rest; /* blocks in a row that it failed; blocks left to sit out */
     const char **rows;
