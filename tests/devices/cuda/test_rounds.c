@@ -123,7 +123,10 @@ static answer search_on(searcher device, const scenario *test) {
         kw_context_create(is_gpu ? "cuda" : "cpu", &settings, &context, NULL, 0);
     if (opened == KW_UNAVAILABLE) skip();
     OK(opened);
-    if (device == GPU_BEFORE_HOPPER) kw_gpu_of(context->device)->is_hopper = false;
+    if (device == GPU_BEFORE_HOPPER) {
+        kw_gpu_of(context->device)->is_hopper = false;
+        kw_gpu_of(context->device)->shared_bytes = 64 << 10; /* as on the oldest */
+    }
 
     kw_index_options index_options;
     kw_index_options_init(&index_options, sizeof index_options);

@@ -21,8 +21,9 @@ struct alignas(16) Relay {
             reinterpret_cast<const float *>(kw_matrix_row(&round.queries, query_row));
         const char *x_row = kw_matrix_row(&round.base, row);
         const auto ask_for = [&](int line) {
-            if (round.reads_ahead)
-                prefetch(x_row, int64_t(line) * LINE_BYTES, columns * KW_SIZE_OF(float));
+            if (!round.reads_ahead || line * KW_WARP >= columns) return;
+            prefetch(x_row + int64_t(line) * LINE_BYTES);
+            prefetch(reinterpret_cast<const char *>(q_row + line * KW_WARP));
         };
         points[lane()] = reinterpret_cast<const float *>(x_row);
         __syncwarp();
