@@ -48,7 +48,7 @@ int32_t kw_rounds_capacity(const kw_gpu *gpu, const kw_search_job *job) {
     const int64_t k = job->k;
     if (kw_queries_are_few(gpu, job)) return GREATEST_CAPACITY;
     int32_t capacity = k > 0 ? LEAST_CAPACITY : 2 * LEAST_CAPACITY;
-    while (capacity < GREATEST_CAPACITY &&
+    while (capacity < kw_min(GREATEST_CAPACITY, job->base.rows) &&
            kw_most_survivors((double)k, 6) * MAX_GROWTH > 1.25 * capacity)
         capacity *= 2;
     return capacity;
