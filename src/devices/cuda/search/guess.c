@@ -49,7 +49,8 @@ static bool suits_one_round(const kw_gpu *gpu, const kw_search_job *job) {
 
 kw_guess kw_guess_plainly(const kw_gpu *gpu, const kw_search_job *job) {
     const int64_t n = job->base.rows;
-    if (!suits_one_round(gpu, job) || job->queries.rows > KW_UNTILED_QUERIES || n > ALL_LISTED)
+    if (!suits_one_round(gpu, job) || job->queries.rows > KW_UNTILED_QUERIES || n > ALL_LISTED ||
+        n * KW_KEYED_BYTES > kw_gpu_spare_bytes(gpu) / 2)
         return (kw_guess){0};
     const int64_t room = kw_min(kw_max(4 * (int64_t)LEAST_ROOM, 2 * job->k), greatest_room(gpu));
     return (kw_guess){.first = {0, (int32_t)n, (int32_t)room}};

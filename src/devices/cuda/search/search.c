@@ -151,8 +151,8 @@ static kw_status run_job(kw_gpu *gpu, const kw_search_job *job, kw_error *error)
     if (job->k > 0 && job->opens)
         status = kw_gpu_launch(gpu, KW_KERNEL_open_results, grid, &results, error);
     if (!status && job->base.rows > 0) status = search_part(gpu, job, error);
-    const bool are_distances = job->metric != KW_DOT && job->bound == INFINITY; /* already */
-    if (!status && job->k > 0 && job->closes && !are_distances)
+    const bool keys_are_distances = job->metric != KW_DOT && job->bound == INFINITY;
+    if (!status && job->k > 0 && job->closes && !keys_are_distances)
         status = kw_gpu_launch(gpu, KW_KERNEL_close_results, grid, &results, error);
     return status;
 }
