@@ -65,10 +65,9 @@ KW_DEVICE void thin_nest(const DensePack &a, const DensePack &b, int column, int
             for (int i = 0; i < BANDS * STEPS; i++)
                 y[i % STEPS][i / STEPS] =
                     read(b, first + tensor_row(i / STEPS), chunk + i % STEPS * QUAD);
-            /* The branch also keeps the compiler from putting off loads until their step. */
 #pragma unroll
             for (int step = 0; step < STEPS; step++)
-                if (depth + step * QUAD < b.chunks)
+                if (depth + step * QUAD < b.chunks) /* without a branch, loads are put off */
                     multiply_chunks(sums[0], sums[1], read(a, tensor_row(0), chunk + step * QUAD),
                                     read(a, tensor_row(1), chunk + step * QUAD), y[step]);
         }
