@@ -224,11 +224,7 @@ KW_KERNEL __launch_bounds__(THREADS) kw_boxes_move(const __grid_constant__ Order
         tickets[i] = order.tickets[position];
     }
     const int count = tile.counts[threadIdx.x];
-    int sum = count;
-    for (int gap = 1; gap < KW_WARP; gap *= 2) {
-        const int below = __shfl_up_sync(ALL_LANES, sum, gap);
-        if (lane() >= gap) sum += below;
-    }
+    int sum = warp_running_sum(count);
     if (lane() == KW_WARP - 1) totals[warp()] = sum;
     __syncthreads();
     for (int earlier = 0; earlier < warp(); earlier++)

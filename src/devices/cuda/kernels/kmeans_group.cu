@@ -69,11 +69,7 @@ __device__ __forceinline__ unsigned find_alike(int digit, bool has_one) {
 /* The sum of the values of the block's earlier threads. A barrier comes between two calls. */
 __device__ int add_earlier(int value) {
     __shared__ int sums[WARPS];
-    int sum = value;
-    for (int gap = 1; gap < KW_WARP; gap *= 2) {
-        const int below = __shfl_up_sync(ALL_LANES, sum, gap);
-        if (lane() >= gap) sum += below;
-    }
+    const int sum = warp_running_sum(value);
     if (lane() == KW_WARP - 1) sums[warp()] = sum;
     __syncthreads();
     return sum - value + warp_sum(lane() < warp() ? sums[lane()] : 0);

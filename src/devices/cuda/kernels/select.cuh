@@ -29,15 +29,11 @@ static __shared__ int counts[DIGITS];
  * `rank`. Each warp finds the same. */
 KW_DEVICE uint32_t take_digit(int &rank) {
     const int first = lane() * OWN_DIGITS;
-    int reaching = 0; /* the values whose digit is `first` or more */
+    int own = 0;
 #pragma unroll
     for (int i = 0; i < OWN_DIGITS; i++)
-        reaching += counts[first + i];
-#pragma unroll
-    for (int gap = 1; gap < KW_WARP; gap *= 2) {
-        const int above = __shfl_down_sync(ALL_LANES, reaching, gap);
-        if (lane() + gap < KW_WARP) reaching += above;
-    }
+        own += counts[first + i];
+    int reaching = warp_sum(own) - warp_running_sum(own) + own; /* with a digit from `first` on */
     int digits = 0, greater = 0; /* that `rank` values reach, and the values of the others */
 #pragma unroll
     for (int i = 0; i < OWN_DIGITS; i++) {

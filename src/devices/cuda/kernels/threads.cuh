@@ -35,6 +35,16 @@ KW_DEVICE T warp_sum(T value) {
     return value;
 }
 
+/* Of this lane's value and those of the lanes before it. */
+KW_DEVICE int warp_running_sum(int value) {
+#pragma unroll
+    for (int gap = 1; gap < KW_WARP; gap *= 2) {
+        const int below = __shfl_up_sync(ALL_LANES, value, gap);
+        if (lane() >= gap) value += below;
+    }
+    return value;
+}
+
 #if __CUDA_ARCH__ >= 800
 KW_DEVICE int warp_sum(int value) {
     return __reduce_add_sync(ALL_LANES, value);
