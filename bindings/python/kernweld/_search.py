@@ -112,8 +112,8 @@ class Index:
     ) -> None:
         options = _index_options(metric, method, borrow=borrow)
         base_input = Input("base", base)
-        self._home, self._metric = base_input.home, metric
-        self._options = {
+        self._home = base_input.home
+        self._options: dict[str, Any] = {
             "metric": metric, "method": method, "device": device, "threads": threads,
             "memory_limit": memory_limit,
         }  # fmt: skip
@@ -174,7 +174,7 @@ class Index:
             asked, rows, home = _queries(call, optional("queries", queries), shape[0], self._home)
             options = _search_options(call, optional("mask", mask), max_distance=max_distance)
             results, outputs = _neighbours(call, home, rows, k)
-            brief = _is_brief(self._metric, shape, self._home, rows, home, k)
+            brief = _is_brief(self._options["metric"], shape, self._home, rows, home, k)
             call.run(lib.kw_index_search, self._handle, asked, k, options, *outputs, brief=brief)
         return results
 

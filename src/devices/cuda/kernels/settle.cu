@@ -79,7 +79,7 @@ struct List {
         const uint32_t *listed_rows = round.list_rows + place * round.capacity;
         const auto bits = [&](int i) { return score_bits(0 - float(listed_keys[i])); };
         const bool is_long = round.k > 0 && count > kw_min(2 * round.k + KW_WARP, round.room);
-        const uint32_t low = is_long && count > round.k ? select(int(round.k), count, bits) : 0;
+        const uint32_t low = is_long ? select(int(round.k), count, bits) : 0;
         count = gather(
             0, count, [&](int i) { return bits(i) >= low; },
             [&](int entry, int i) { keys[entry] = listed_keys[i], rows[entry] = listed_rows[i]; });
